@@ -1,0 +1,66 @@
+// Command schemagen writes the JSON Schemas and TypeScript types that mirror
+// package schemas. Its argument is the repository's root.
+package main
+
+import (
+	"log"
+	"os"
+	"path/filepath"
+	"reflect"
+
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/hostpipe"
+)
+
+var (
+	requests = typesOf(schemas.SpawnRequest{}, schemas.RunRequest{}, schemas.WaitRequest{}, schemas.CancelRequest{},
+		schemas.ListRequest{}, schemas.ReadRequest{}, schemas.StatusRequest{}, schemas.StopRequest{})
+	records = typesOf(schemas.Run{}, schemas.RunPage{}, schemas.Result{}, schemas.Chunk{}, schemas.Status{},
+		schemas.ErrorReply{}, schemas.Event{}, schemas.Live{}, schemas.Environment{})
+)
+
+func main() {
+	files, err := generate()
+	if err != nil {
+		log.Fatal(err)
+	}
+	for name, content := range files {
+		if err := os.WriteFile(filepath.Join(os.Args[1], name), content, 0o644); err != nil {
+			log.Fatal(err)
+		}
+	}
+}
+
+// generate returns each generated file by its path from the root.
+func generate() (map[string][]byte, error) {
+	files := map[string][]byte{
+		"extension/parent/api.gen.ts": typeScript(append(append(typesOf(schemas.Connection{}), requests...), records...)),
+		"extension/host/pipe.gen.ts":  typeScript(typesOf(hostpipe.Command{}, hostpipe.Frame{})),
+	}
+	for closed, types := range map[bool][]reflect.Type{true: requests, false: records} {
+		for _, t := range types {
+			content, err := jsonSchema(t, closed)
+			if err != nil {
+				return nil, err
+			}
+			files["schemas/json/"+t.Name()+".schema.json"] = content
+		}
+	}
+	return files, nil
+}
+
+func typesOf(values ...any) []reflect.Type {
+	types := make([]reflect.Type, len(values))
+	for i, v := range values {
+		types[i] = reflect.TypeOf(v)
+	}
+	return types
+}
+
+// enumOf returns the values of a string type that lists them.
+func enumOf(t reflect.Type) []string {
+	if enum, ok := reflect.TypeAssert[interface{ Values() []string }](reflect.Zero(t)); ok {
+		return enum.Values()
+	}
+	return nil
+}

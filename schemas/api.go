@@ -1,0 +1,191 @@
+package schemas
+
+// Verb is the last token of a request's subject, pifleet.api.v1.<verb>.
+type Verb string
+
+// The API's verbs.
+const (
+	VerbSpawn  Verb = "spawn"
+	VerbGet    Verb = "get"
+	VerbList   Verb = "list"
+	VerbWait   Verb = "wait"
+	VerbCancel Verb = "cancel"
+	VerbResult Verb = "result"
+	VerbLogs   Verb = "logs"
+	VerbOutput Verb = "output"
+	VerbStatus Verb = "status"
+	VerbStop   Verb = "stop"
+)
+
+// Limits on a spawn request.
+const (
+	MaxTaskBytes = 1 << 20
+	MaxTimeoutMs = 24 * 60 * 60 * 1000
+	MaxMaxTurns  = 10000
+)
+
+// DefaultWaitMs is how long a wait holds its reply unless it says otherwise.
+const DefaultWaitMs = 30 * 60 * 1000
+
+// Thinking is one of Pi's reasoning levels.
+type Thinking string
+
+// Values lists the levels from least to most.
+func (Thinking) Values() []string {
+	return []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
+}
+
+// HostMode says whether a child shares its Pi process with others.
+type HostMode string
+
+// The host modes.
+const (
+	HostShared    HostMode = "shared"
+	HostDedicated HostMode = "dedicated"
+)
+
+// Values lists every host mode.
+func (HostMode) Values() []string { return values(HostShared, HostDedicated) }
+
+// WhenFull says what happens to a spawn that finds no free slot.
+type WhenFull string
+
+// The choices for a full fleet.
+const (
+	WhenFullQueue  WhenFull = "queue"
+	WhenFullReject WhenFull = "reject"
+)
+
+// Values lists every choice.
+func (WhenFull) Values() []string { return values(WhenFullQueue, WhenFullReject) }
+
+// SpawnRequest starts a run. The reply is the Run, sent once it is stored.
+type SpawnRequest struct {
+	Task        string   `json:"task" jsonschema:"What the child is to do. At most 1 MiB."`
+	Role        string   `json:"role,omitempty" maxLength:"200" jsonschema:"Default: the role that agent names, else general."`
+	Agent       string   `json:"agent,omitempty" pattern:"^[a-zA-Z0-9][a-zA-Z0-9._-]{0,63}$" jsonschema:"A name of up to 64 letters, digits, dots, dashes and underscores."`
+	Title       string   `json:"title,omitempty" maxLength:"1000"`
+	Cwd         string   `json:"cwd,omitempty" maxLength:"4096" jsonschema:"Absolute, or relative to caller.cwd. Default: caller.cwd, else the home directory."`
+	Model       string   `json:"model,omitempty" maxLength:"500" jsonschema:"Exact provider/id. Default: the role's, the caller's, then Pi's."`
+	Thinking    Thinking `json:"thinking,omitempty"`
+	Background  *bool    `json:"background,omitempty" jsonschema:"Default true. A foreground run is cancelled after 15 s without an attending wait."`
+	TimeoutMs   int64    `json:"timeoutMs,omitempty" min:"0" max:"86400000" jsonschema:"Counted from the start, not from the queue."`
+	MaxTurns    int      `json:"maxTurns,omitempty" min:"0" max:"10000"`
+	Host        HostMode `json:"host,omitempty"`
+	WhenFull    WhenFull `json:"whenFull,omitempty"`
+	Owner       string   `json:"owner,omitempty" maxLength:"200" jsonschema:"The id of the Pi session that spawns the run."`
+	ParentRunID string   `json:"parentRunId,omitempty" maxLength:"200"`
+	RequestID   string   `json:"requestId,omitempty" maxLength:"1000" jsonschema:"A repeat returns the run that the first request made."`
+	Caller      Caller   `json:"caller,omitzero"`
+}
+
+// Caller is what a client reports about itself, for the child to inherit.
+type Caller struct {
+	Cwd      string   `json:"cwd,omitempty" maxLength:"4096"`
+	Trusted  *bool    `json:"trusted,omitempty" jsonschema:"The caller's trust decision for its own cwd. Default: Pi's trust store."`
+	Env      string   `json:"env,omitempty" pattern:"^[a-zA-Z0-9-]{8,64}$" jsonschema:"The name, without .json, of a file in the fleet's env folder."`
+	Pi       []string `json:"pi,omitempty" jsonschema:"The command that starts the caller's Pi. Default: pi on the caller's PATH."`
+	Model    string   `json:"model,omitempty" maxLength:"500"`
+	Thinking Thinking `json:"thinking,omitempty"`
+}
+
+// Environment is the content of the file that Caller.Env names.
+type Environment struct {
+	Version int               `json:"version"`
+	Env     map[string]string `json:"env"`
+}
+
+// RunRequest names one run, for get and result.
+type RunRequest struct {
+	ID string `json:"id" maxLength:"200" jsonschema:"An id, a unique prefix of one, or a run's name."`
+}
+
+// WaitRequest holds its reply, the Run, until the run settles or the time is up.
+type WaitRequest struct {
+	ID           string `json:"id" maxLength:"200"`
+	TimeoutMs    int64  `json:"timeoutMs,omitempty" min:"0" max:"86400000" jsonschema:"Default 30 minutes."`
+	ChangedAfter int64  `json:"changedAfter,omitempty" min:"0" jsonschema:"Also reply once the run's updatedAt is later than this."`
+	Attend       bool   `json:"attend,omitempty" jsonschema:"Says that a foreground run's caller is present. The reply comes within 5 s; ask again."`
+}
+
+// CancelRequest stops a run. The reply is the Run, sent once it has settled.
+type CancelRequest struct {
+	ID     string `json:"id" maxLength:"200"`
+	Reason string `json:"reason,omitempty" maxLength:"1000" jsonschema:"Becomes the run's error message."`
+}
+
+// ListRequest pages through unfinished runs, then settled ones, each newest first.
+type ListRequest struct {
+	Owner      string `json:"owner,omitempty" maxLength:"200"`
+	Project    string `json:"project,omitempty" maxLength:"4096"`
+	State      State  `json:"state,omitempty"`
+	Unfinished bool   `json:"unfinished,omitempty" jsonschema:"Leaves out settled runs."`
+	Limit      int    `json:"limit,omitempty" min:"0" max:"1000" jsonschema:"Default 50. A page of large runs ends early."`
+	Cursor     string `json:"cursor,omitempty" pattern:"^[uh][0-9]{1,19}$" jsonschema:"The next of the previous page."`
+}
+
+// RunPage is the reply to a ListRequest.
+type RunPage struct {
+	Runs []Run  `json:"runs"`
+	Next string `json:"next,omitempty" jsonschema:"Absent when nothing follows."`
+}
+
+// Result is a run with the text that tells a model about it.
+type Result struct {
+	Text string `json:"text"`
+	Run  Run    `json:"run"`
+}
+
+// ReadRequest pages through a run's transcript (logs) or its full answer (output).
+type ReadRequest struct {
+	ID     string `json:"id" maxLength:"200"`
+	Offset int64  `json:"offset,omitempty" min:"0"`
+}
+
+// Chunk is the reply to a ReadRequest.
+type Chunk struct {
+	Text string `json:"text" jsonschema:"Empty at the end of what has been written."`
+	Next int64  `json:"next" jsonschema:"The offset to ask for next."`
+}
+
+// StatusRequest asks for the daemon's Status.
+type StatusRequest struct{}
+
+// Status describes the daemon and its load.
+type Status struct {
+	PID       int      `json:"pid"`
+	Version   string   `json:"version"`
+	URL       string   `json:"url"`
+	StateDir  string   `json:"stateDir"`
+	StartedAt int64    `json:"startedAt"`
+	Cap       int      `json:"cap" jsonschema:"0 while the config cannot be read."`
+	Running   int      `json:"running" jsonschema:"Slots held."`
+	Queued    int      `json:"queued"`
+	Warnings  []string `json:"warnings,omitempty"`
+}
+
+// WhenActive says what a stop does about unfinished runs.
+type WhenActive string
+
+// The choices for a stop.
+const (
+	StopRefuse WhenActive = "refuse"
+	StopWait   WhenActive = "wait"
+	StopCancel WhenActive = "cancel"
+)
+
+// Values lists every choice.
+func (WhenActive) Values() []string { return values(StopRefuse, StopWait, StopCancel) }
+
+// StopRequest ends the daemon. The reply, its last Status, comes just before it exits.
+type StopRequest struct {
+	WhenActive WhenActive `json:"whenActive,omitempty" jsonschema:"Default refuse. wait gives the runs 5 s, then refuses; ask again."`
+}
+
+// Connection is what `pifleet connect` tells the Pi extension.
+type Connection struct {
+	URL      string `json:"url"`
+	User     string `json:"user"`
+	Password string `json:"password"`
+	EnvDir   string `json:"envDir"`
+}

@@ -1,0 +1,8 @@
+package schemas
+
+import "embed"
+
+// JSON holds the generated JSON Schemas, as json/<TypeName>.schema.json.
+//
+//go:embed json
+var JSON embed.FS

@@ -1,0 +1,62 @@
+package schemas
+
+import "fmt"
+
+// Code names a kind of error. Codes are stable; messages are for people.
+type Code string
+
+// Codes with which the API refuses a request.
+const (
+	InvalidRequest Code = "invalid_request"
+	NotFound       Code = "not_found"
+	AmbiguousRun   Code = "ambiguous_run"
+	UnknownRole    Code = "unknown_role"
+	BadConfig      Code = "bad_config"
+	FleetFull      Code = "fleet_full"
+	QueueFull      Code = "queue_full"
+	RunsActive     Code = "runs_active"
+	Busy           Code = "busy"
+	Unavailable    Code = "unavailable"
+	DaemonStopped  Code = "daemon_stopped"
+	StoreError     Code = "store_error"
+)
+
+// Codes with which a run ends. DaemonStopped is also one of them.
+const (
+	CancelledByRequest   Code = "cancelled"
+	CancelledWhileQueued Code = "cancelled_while_queued"
+	CallerAbsent         Code = "caller_absent"
+	Timeout              Code = "timeout"
+	MaxTurns             Code = "max_turns"
+	OutputLimit          Code = "protocol_output_limit"
+	ProviderError        Code = "provider_error"
+	UnknownModel         Code = "unknown_model"
+	NoCredentials        Code = "no_credentials"
+	BadDirectory         Code = "bad_directory"
+	BadEnvironment       Code = "bad_environment"
+	PiNotFound           Code = "pi_not_found"
+	PiTooOld             Code = "pi_too_old"
+	HostDied             Code = "child_exit"
+	ExtensionError       Code = "extension_error"
+	RuntimeError         Code = "runtime_error"
+	WorkerLost           Code = "worker_lost"
+)
+
+// Error is why a request was refused or a run did not succeed.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+// Errorf builds an Error with a formatted message.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
+
+// ErrorReply is the body of a refusal. The Nats-Service-Error-Code header
+// repeats the code, which tells a refusal from a run that failed.
+type ErrorReply struct {
+	Error Error `json:"error"`
+}

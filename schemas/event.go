@@ -1,0 +1,54 @@
+package schemas
+
+// Event types other than "run.<state>".
+const (
+	EventCreated       = "run.created"
+	EventStopRequested = "run.stop_requested"
+)
+
+// Event is one stored step in a run's history.
+type Event struct {
+	Version   int       `json:"version"`
+	Sequence  int       `json:"sequence" jsonschema:"Counts the run's events from 1, without gaps."`
+	Timestamp int64     `json:"timestamp"`
+	RunID     string    `json:"runId"`
+	Type      string    `json:"type" jsonschema:"run.created, run.stop_requested or run.<state>."`
+	State     State     `json:"state"`
+	Data      EventData `json:"data"`
+}
+
+// EventData is enough of the run to read an event by itself.
+type EventData struct {
+	Generation int    `json:"generation"`
+	Agent      string `json:"agent"`
+	Title      string `json:"title" jsonschema:"The run's title, or its task's opening words."`
+	Owner      string `json:"sessionId,omitempty"`
+	Model      string `json:"model,omitempty"`
+	Usage      *Usage `json:"usage,omitempty" jsonschema:"Present at settlement."`
+	Error      *Error `json:"error,omitempty"`
+}
+
+// LiveType says which part of a transcript a live message carries.
+type LiveType string
+
+// The parts of a transcript.
+const (
+	LiveText       LiveType = "text"
+	LiveTool       LiveType = "tool"
+	LiveToolResult LiveType = "tool_result"
+	LiveNote       LiveType = "note"
+)
+
+// Values lists every live type.
+func (LiveType) Values() []string { return values(LiveText, LiveTool, LiveToolResult, LiveNote) }
+
+// Live is a piece of a running child's transcript. It is not stored on the bus;
+// a reader that sees a gap in the offsets fills it with the logs request.
+type Live struct {
+	Version int      `json:"version"`
+	RunID   string   `json:"runId"`
+	Type    LiveType `json:"type"`
+	Tool    string   `json:"tool,omitempty"`
+	Text    string   `json:"text" jsonschema:"Exactly what the transcript gained."`
+	Offset  int64    `json:"offset" jsonschema:"Where in the transcript the text starts, in bytes."`
+}

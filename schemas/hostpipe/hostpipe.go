@@ -1,0 +1,82 @@
+// Package hostpipe defines the JSON lines on the private pipe between the
+// daemon and a session host. It is not a public API.
+package hostpipe
+
+import (
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// MaxLineBytes bounds a frame. The host splits long text to stay far below it.
+const MaxLineBytes = 4 << 20
+
+// CommandType says what a Command asks for.
+type CommandType string
+
+// The commands.
+const (
+	Open  CommandType = "open"
+	Abort CommandType = "abort"
+	Ping  CommandType = "ping"
+)
+
+// Values lists every command.
+func (CommandType) Values() []string { return []string{string(Open), string(Abort), string(Ping)} }
+
+// Command is a line from the daemon to the host.
+type Command struct {
+	Type    CommandType `json:"type"`
+	Session string      `json:"session"`
+	Open    *Opening    `json:"open,omitempty"`
+}
+
+// Opening is all that a host needs to create a session and prompt it.
+type Opening struct {
+	Task        string `json:"task"`
+	Cwd         string `json:"cwd"`
+	SessionFile string `json:"sessionFile"`
+	// Env is added to the environment of every process that the session starts.
+	Env      map[string]string `json:"env"`
+	Settings wire.Session      `json:"settings"`
+}
+
+// FrameType says what a Frame reports.
+type FrameType string
+
+// The frames. Hello and Pong are about the host; the rest are about a session,
+// which always ends with Settled and then Closed.
+const (
+	Hello      FrameType = "hello"      // Text: Pi's version
+	Pong       FrameType = "pong"       //
+	Opened     FrameType = "opened"     // Model, Thinking
+	Message    FrameType = "message"    // an assistant message begins
+	Text       FrameType = "text"       // Text: its next piece
+	Tool       FrameType = "tool"       // Tool; Text: the arguments as JSON
+	ToolResult FrameType = "toolResult" // Tool, Failed; Text: the result's opening
+	Spent      FrameType = "spent"      // Usage: the total so far
+	Note       FrameType = "note"       // Text: a retry, a compaction, a handler's error
+	Settled    FrameType = "settled"    // Error unless the session answered
+	Closed     FrameType = "closed"     // Failed: part of the session would not stop
+)
+
+// Values lists every frame.
+func (FrameType) Values() []string {
+	var all []string
+	for _, t := range []FrameType{Hello, Pong, Opened, Message, Text, Tool, ToolResult, Spent, Note, Settled, Closed} {
+		all = append(all, string(t))
+	}
+	return all
+}
+
+// Frame is a line from the host to the daemon.
+type Frame struct {
+	Type     FrameType      `json:"type"`
+	Session  string         `json:"session,omitempty"`
+	Text     string         `json:"text,omitempty"`
+	Tool     string         `json:"tool,omitempty"`
+	Failed   bool           `json:"failed,omitempty"`
+	Model    string         `json:"model,omitempty"`
+	Thinking string         `json:"thinking,omitempty"`
+	Usage    *schemas.Usage `json:"usage,omitempty"`
+	Error    *schemas.Error `json:"error,omitempty"`
+}

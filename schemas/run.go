@@ -1,0 +1,88 @@
+package schemas
+
+// State is the phase of a run or, once it has settled, its outcome.
+type State string
+
+// A run moves from Queued through Starting and Running to one of the others.
+const (
+	Queued    State = "queued"
+	Starting  State = "starting"
+	Running   State = "running"
+	Succeeded State = "succeeded"
+	Failed    State = "failed"
+	TimedOut  State = "timed_out"
+	Cancelled State = "cancelled"
+	Orphaned  State = "orphaned"
+)
+
+// Values lists every state.
+func (State) Values() []string {
+	return values(Queued, Starting, Running, Succeeded, Failed, TimedOut, Cancelled, Orphaned)
+}
+
+// Settled reports whether s is terminal.
+func (s State) Settled() bool { return s != Queued && s != Starting && s != Running }
+
+// Run is one delegated task. The API, --json and status.json all give this record.
+type Run struct {
+	Version     int    `json:"version"`
+	ID          string `json:"id"`
+	Kind        string `json:"kind" jsonschema:"What the run executes: agent."`
+	State       State  `json:"state"`
+	Generation  int    `json:"generation" jsonschema:"Counts from 1. Each generation settles once."`
+	Background  bool   `json:"background"`
+	Owner       string `json:"sessionId,omitempty" jsonschema:"The owner: the Pi session that spawned the run."`
+	ParentRunID string `json:"parentRunId,omitempty"`
+
+	Agent     string `json:"agent" jsonschema:"The run's name; its role's name unless the caller chose one."`
+	Role      string `json:"role"`
+	Title     string `json:"title,omitempty"`
+	Task      string `json:"task"`
+	Cwd       string `json:"cwd"`
+	Project   string `json:"project" jsonschema:"The directory whose cap the run counts against."`
+	Workspace string `json:"workspace" jsonschema:"Where the child works: shared."`
+	Model     string `json:"model,omitempty" jsonschema:"As requested until the child runs, then as Pi reports it."`
+	Thinking  string `json:"thinking,omitempty"`
+
+	CreatedAt int64 `json:"createdAt"`
+	StartedAt int64 `json:"startedAt,omitempty"`
+	EndedAt   int64 `json:"endedAt,omitempty"`
+	UpdatedAt int64 `json:"updatedAt" jsonschema:"Rises with every change to the run."`
+
+	QueuePosition int    `json:"queuePosition,omitempty" jsonschema:"Counts from 1. Computed when read, so absent from status.json."`
+	QueueReason   string `json:"queueReason,omitempty" jsonschema:"Why the run waits. Computed with its position."`
+	Worker        string `json:"worker,omitempty"`
+	PID           int    `json:"pid,omitempty" jsonschema:"The session host's process, which siblings may share."`
+	Activity      string `json:"activity,omitempty"`
+	Usage         Usage  `json:"usage"`
+
+	Output             string   `json:"output,omitempty" jsonschema:"The answer, or the partial one, within the result limits."`
+	Truncated          bool     `json:"truncated" jsonschema:"Whether outputArtifact holds more than output does."`
+	OutputArtifact     string   `json:"outputArtifact"`
+	TranscriptArtifact string   `json:"transcriptArtifact"`
+	SessionFile        string   `json:"sessionFile,omitempty" jsonschema:"The child's Pi session file."`
+	Error              *Error   `json:"error,omitempty"`
+	Warnings           []string `json:"warnings,omitempty"`
+}
+
+// Usage is what a run has consumed so far.
+type Usage struct {
+	Turns         int     `json:"turns"`
+	Input         int64   `json:"input"`
+	Output        int64   `json:"output"`
+	CacheRead     int64   `json:"cacheRead"`
+	CacheWrite    int64   `json:"cacheWrite"`
+	Cost          float64 `json:"cost" jsonschema:"US dollars."`
+	ContextTokens int64   `json:"contextTokens" jsonschema:"Size of the child's context at its latest turn."`
+}
+
+// Tokens is the sum of all tokens sent and received.
+func (u Usage) Tokens() int64 { return u.Input + u.Output + u.CacheRead + u.CacheWrite }
+
+func values[T ~string](all ...T) []string {
+	out := make([]string, len(all))
+	for i, v := range all {
+		out[i] = string(v)
+	}
+	return out
+}

@@ -1,0 +1,119 @@
+package wire
+
+import "github.com/pifleet/pifleet/schemas"
+
+// Spawn asks the fleet to accept a run. Reply: Found once stored, or Refused.
+type Spawn struct {
+	Record         Record `json:"record"`
+	RejectWhenFull bool   `json:"rejectWhenFull"`
+	// Cap is the fleet's cap as the config stood for this spawn.
+	Cap int `json:"cap"`
+}
+
+// Lookup asks for an unfinished run. Reply: Found or NotHeld.
+type Lookup struct {
+	RunID string `json:"runId"`
+}
+
+// Filter selects runs; an empty field selects all.
+type Filter struct {
+	Owner   string        `json:"owner"`
+	Project string        `json:"project"`
+	State   schemas.State `json:"state"`
+}
+
+// Matches reports whether the filter selects run.
+func (f Filter) Matches(run *schemas.Run) bool {
+	return (f.Owner == "" || f.Owner == run.Owner) &&
+		(f.Project == "" || f.Project == run.Project) &&
+		(f.State == "" || f.State == run.State)
+}
+
+// Page bounds a listing. Before is 0 for the first page.
+type Page struct {
+	Before int64 `json:"before"`
+	Runs   int   `json:"runs"`
+	Bytes  int   `json:"bytes"`
+}
+
+// Take counts run against the page, and reports whether there is room for another.
+func (p *Page) Take(run *schemas.Run) bool {
+	const fixedFields = 1 << 10
+	p.Runs--
+	p.Bytes -= len(run.Task) + len(run.Output) + fixedFields
+	return p.Runs > 0 && p.Bytes > 0
+}
+
+// Listing asks for unfinished runs, newest first. Reply: Listed.
+type Listing struct {
+	Filter Filter `json:"filter"`
+	Page   Page   `json:"page"`
+}
+
+// Interest declares or renews a wait; it lapses unless renewed. Reply: Found
+// at settlement or at the first change after ChangedAfter, or NotHeld at once.
+type Interest struct {
+	RunID        string `json:"runId"`
+	Waiter       string `json:"waiter"`
+	ChangedAfter int64  `json:"changedAfter"`
+	Attend       bool   `json:"attend"`
+}
+
+// Withdraw ends a wait. Reply: as for Lookup.
+type Withdraw struct {
+	RunID  string `json:"runId"`
+	Waiter string `json:"waiter"`
+}
+
+// Cancel declares Waiter's interest, then stops the run. Reply: as for Interest.
+type Cancel struct {
+	RunID  string `json:"runId"`
+	Waiter string `json:"waiter"`
+	Reason string `json:"reason"`
+}
+
+// Census asks how many runs are unfinished. Reply: Counted.
+type Census struct{}
+
+// DrainMode is how a Drain deals with unfinished runs.
+type DrainMode int
+
+// The drain modes.
+const (
+	// DrainIfIdle is refused unless no run is unfinished.
+	DrainIfIdle DrainMode = iota
+	// DrainCancel cancels every run.
+	DrainCancel
+	// DrainInterrupt orphans started runs and leaves the queue for the next daemon.
+	DrainInterrupt
+)
+
+// Drain closes the fleet to new work. Reply: Counted once no slot is held, or Refused.
+type Drain struct {
+	Mode DrainMode `json:"mode"`
+}
+
+// Found carries a run whose state has been stored.
+type Found struct {
+	Run schemas.Run `json:"run"`
+}
+
+// NotHeld says that the run is not unfinished: the ledger has it, or it never existed.
+type NotHeld struct{}
+
+// Listed is a page of runs. Next is the next page's Before, or 0 after the last.
+type Listed struct {
+	Runs []schemas.Run `json:"runs"`
+	Next int64         `json:"next"`
+}
+
+// Counted is the fleet's load.
+type Counted struct {
+	Running int `json:"running"`
+	Queued  int `json:"queued"`
+}
+
+// Refused answers any request that was not carried out.
+type Refused struct {
+	Error schemas.Error `json:"error"`
+}

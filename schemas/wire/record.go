@@ -1,0 +1,81 @@
+package wire
+
+import "github.com/pifleet/pifleet/schemas"
+
+// Record is a run as the ledger stores it: the public Run, and what the fleet
+// needs to carry on with it after a restart.
+type Record struct {
+	Run       schemas.Run `json:"run"`
+	Launch    Launch      `json:"launch"`
+	RequestID string      `json:"requestId,omitempty"`
+	// Arrival orders runs by when the fleet accepted them.
+	Arrival int64 `json:"arrival"`
+	// ProjectCap is 0 when the caller could not vouch for the project's config.
+	ProjectCap int `json:"projectCap,omitempty"`
+	// Attempt is set from the grant on.
+	Attempt Attempt `json:"attempt,omitzero"`
+	// Abort is set once the run has been told to stop.
+	Abort *Outcome `json:"abort,omitempty"`
+	// Event is the latest one. It is stored with the change that it reports,
+	// so a crash before its announcement cannot lose it.
+	Event schemas.Event `json:"event"`
+}
+
+// Launch is everything decided at spawn about how the child runs.
+type Launch struct {
+	Pi        []string `json:"pi,omitempty"`
+	Env       string   `json:"env,omitempty"`
+	Dedicated bool     `json:"dedicated,omitempty"`
+	Session   Session  `json:"session"`
+
+	TimeoutMs      int64 `json:"timeoutMs"`
+	ResultMaxBytes int   `json:"resultMaxBytes"`
+	ResultMaxLines int   `json:"resultMaxLines"`
+}
+
+// Session is the part of a Launch that shapes the child's Pi session.
+type Session struct {
+	Model    string           `json:"model,omitempty"`
+	Thinking schemas.Thinking `json:"thinking,omitempty"`
+	Trusted  bool             `json:"trusted"`
+
+	Prompt         string `json:"prompt"`
+	ReplacePrompt  bool   `json:"replacePrompt"`
+	ProjectContext bool   `json:"projectContext"`
+	Extensions     bool   `json:"extensions"`
+
+	// Tools is an allowlist when OnlyTools is set, and otherwise adds to the
+	// tools that Pi enables by itself.
+	Tools       []string `json:"tools,omitempty"`
+	OnlyTools   bool     `json:"onlyTools"`
+	DeniedTools []string `json:"deniedTools"`
+
+	// After MaxTurns the child is sent WrapUp, and has GraceTurns more.
+	MaxTurns   int    `json:"maxTurns"`
+	GraceTurns int    `json:"graceTurns"`
+	WrapUp     string `json:"wrapUp"`
+}
+
+// Worker identifies one life of a worker. Instance changes with each restart,
+// which ends every child that the previous instance held.
+type Worker struct {
+	Name     string `json:"name"`
+	Instance string `json:"instance"`
+}
+
+// Attempt identifies one try at one generation of a run, on one worker.
+type Attempt struct {
+	RunID      string `json:"runId"`
+	Generation int    `json:"generation"`
+	Number     int    `json:"number"`
+	Worker     Worker `json:"worker"`
+}
+
+// Outcome is a terminal state with its cause.
+type Outcome struct {
+	State schemas.State  `json:"state"`
+	Error *schemas.Error `json:"error,omitempty"`
+}
+
+// Failure is the outcome of a run that failed with err.
+func Failure(err *schemas.Error) Outcome { return Outcome{State: schemas.Failed, Error: err} }

@@ -1,0 +1,72 @@
+package wire
+
+// Ticket is the scheduler's view of an unfinished run.
+type Ticket struct {
+	RunID      string `json:"runId"`
+	Generation int    `json:"generation"`
+	Arrival    int64  `json:"arrival"`
+	Owner      string `json:"owner"`
+	Project    string `json:"project"`
+	// ProjectCap replaces the project's cap, unless it is 0.
+	ProjectCap     int  `json:"projectCap"`
+	Background     bool `json:"background"`
+	RejectWhenFull bool `json:"rejectWhenFull"`
+	// Started says that the fleet has accepted a grant for the run.
+	Started bool `json:"started"`
+}
+
+// Demand is the fleet's feed to the scheduler. An epoch opens with a snapshot,
+// numbered 0, and continues with changes numbered without gaps.
+type Demand struct {
+	Epoch    int64 `json:"epoch"`
+	Sequence int64 `json:"sequence"`
+	// SnapshotFor names the scheduler instance that asked for this snapshot.
+	SnapshotFor string   `json:"snapshotFor"`
+	Cap         int      `json:"cap"`
+	Workers     []string `json:"workers"`
+	Put         []Ticket `json:"put"`
+	Release     []string `json:"release"`
+	// Heartbeat asks the scheduler to repeat the answers that are unconfirmed.
+	Heartbeat bool `json:"heartbeat"`
+}
+
+// Resync asks the fleet for a snapshot, which voids all grants still in flight.
+type Resync struct {
+	Scheduler string `json:"scheduler"`
+	// Stale is the epoch that the scheduler cannot follow, or 0 for any.
+	Stale int64 `json:"stale"`
+	// Seen is the scheduler's latest epoch; the next one must be later.
+	Seen int64 `json:"seen"`
+}
+
+// Grant gives a run a slot. It counts only within the epoch that it names.
+type Grant struct {
+	Epoch      int64  `json:"epoch"`
+	RunID      string `json:"runId"`
+	Generation int    `json:"generation"`
+	Attempt    int    `json:"attempt"`
+	Worker     string `json:"worker"`
+}
+
+// NoSlot answers a RejectWhenFull ticket that could not start at once.
+type NoSlot struct {
+	Epoch  int64  `json:"epoch"`
+	RunID  string `json:"runId"`
+	Reason string `json:"reason"`
+}
+
+// Locate asks where runs stand in the queue. Reply: Located.
+type Locate struct {
+	RunIDs []string `json:"runIds"`
+}
+
+// Located has a place for each requested run that is waiting.
+type Located struct {
+	Places map[string]Place `json:"places"`
+}
+
+// Place is a waiting run's position, from 1, and what it waits for.
+type Place struct {
+	Position int    `json:"position"`
+	Reason   string `json:"reason"`
+}

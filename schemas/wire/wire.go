@@ -1,0 +1,50 @@
+// Package wire defines the messages that actors exchange on the bus, as
+// msgpack, and the record that the ledger stores. It is not a public API.
+//
+// Any message may be lost or repeated.
+package wire
+
+// Address is the subject on which an actor, or the sender of a request, listens.
+type Address string
+
+// The fixed addresses. Every worker listens at Workers as well as at its own.
+const (
+	Fleet     Address = "pifleet.actor.fleet"
+	Scheduler Address = "pifleet.actor.scheduler"
+	Workers   Address = "pifleet.actor.workers"
+)
+
+// WorkerAt is the address of the named worker and, through it, of its children.
+func WorkerAt(name string) Address { return Address("pifleet.actor.worker-" + name) }
+
+// Messages lists a value of every type that may cross the bus.
+func Messages() []any {
+	return []any{
+		Spawn{},
+		Lookup{},
+		Listing{},
+		Interest{},
+		Withdraw{},
+		Cancel{},
+		Census{},
+		Drain{},
+		Found{},
+		NotHeld{},
+		Listed{},
+		Counted{},
+		Refused{},
+		Demand{},
+		Resync{},
+		Grant{},
+		NoSlot{},
+		Locate{},
+		Located{},
+		Start{},
+		Abort{},
+		Recorded{},
+		RollCall{},
+		Report{},
+		Progress{},
+		Settlement{},
+	}
+}

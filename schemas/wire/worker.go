@@ -1,0 +1,56 @@
+package wire
+
+import "github.com/pifleet/pifleet/schemas"
+
+// Start tells a worker to run an attempt. The fleet sends it only after the
+// attempt is stored, and a worker starts each attempt at most once.
+type Start struct {
+	Attempt Attempt `json:"attempt"`
+	Task    string  `json:"task"`
+	Cwd     string  `json:"cwd"`
+	Project string  `json:"project"`
+	Launch  Launch  `json:"launch"`
+}
+
+// Abort tells a child to stop and to settle with Outcome, unless it has ended.
+type Abort struct {
+	Attempt Attempt `json:"attempt"`
+	Outcome Outcome `json:"outcome"`
+}
+
+// Progress is a child's state so far. Sequence orders the reports of one attempt.
+type Progress struct {
+	Attempt  Attempt `json:"attempt"`
+	Sequence int     `json:"sequence"`
+	// Running is set once the child's session exists.
+	Running     bool          `json:"running"`
+	PID         int           `json:"pid"`
+	Model       string        `json:"model"`
+	Thinking    string        `json:"thinking"`
+	SessionFile string        `json:"sessionFile"`
+	Activity    string        `json:"activity"`
+	Usage       schemas.Usage `json:"usage"`
+}
+
+// Settlement ends an attempt. By the time it is sent the attempt's processes
+// are gone and its artifacts are written. It repeats until Recorded.
+type Settlement struct {
+	Progress  Progress `json:"progress"`
+	Outcome   Outcome  `json:"outcome"`
+	Output    string   `json:"output"`
+	Truncated bool     `json:"truncated"`
+}
+
+// Recorded tells a child that the fleet needs nothing more from it.
+type Recorded struct {
+	Attempt Attempt `json:"attempt"`
+}
+
+// RollCall asks a worker for a Report, and its children to repeat their settlements.
+type RollCall struct{}
+
+// Report tells the fleet which attempts a worker holds.
+type Report struct {
+	Worker   Worker    `json:"worker"`
+	Attempts []Attempt `json:"attempts"`
+}
