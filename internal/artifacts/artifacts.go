@@ -1,0 +1,106 @@
+// Package artifacts keeps the files in a run's folder.
+package artifacts
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+
+	"github.com/pifleet/pifleet/internal/files"
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// The files of a run.
+const (
+	Manifest     = "manifest.json"
+	Status       = "status.json"
+	Events       = "events.jsonl"
+	SystemPrompt = "system-prompt.md"
+	Output       = "output.md"
+	Transcript   = "transcript.log"
+	Session      = "session.jsonl"
+)
+
+const chunkBytes = 512 << 10
+
+// Folder is one run's directory.
+type Folder string
+
+// Of returns the folder of the run with the given id.
+func Of(dir home.Dir, runID string) Folder { return Folder(filepath.Join(dir.Runs(), runID)) }
+
+// Path is the absolute path of one of the run's files.
+func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
+
+// Mirror copies a stored record and its event into the folder. A repeat changes nothing.
+func (f Folder) Mirror(record *wire.Record) error {
+	if err := os.MkdirAll(string(f), 0o700); err != nil {
+		return err
+	}
+	run, err := json.MarshalIndent(record.Run, "", "  ")
+	if err != nil {
+		return err
+	}
+	run = append(run, '\n')
+	if record.Event.Type == schemas.EventCreated {
+		err = errors.Join(
+			os.WriteFile(f.Path(Manifest), run, 0o600),
+			os.WriteFile(f.Path(SystemPrompt), []byte(record.Launch.Session.Prompt+"\n"), 0o600),
+			f.Append(Output, ""), f.Append(Transcript, ""),
+		)
+	}
+	return errors.Join(err, f.appendEvent(record.Event), files.Replace(f.Path(Status), run))
+}
+
+func (f Folder) appendEvent(event schemas.Event) error {
+	line, err := json.Marshal(event)
+	if err != nil {
+		return err
+	}
+	line = append(line, '\n')
+	if written, _ := os.ReadFile(f.Path(Events)); bytes.HasSuffix(written, line) {
+		return nil
+	}
+	return f.Append(Events, string(line))
+}
+
+// Append adds to one of the run's files, which it creates if need be.
+func (f Folder) Append(name, content string) error {
+	file, err := os.OpenFile(f.Path(name), os.O_WRONLY|os.O_APPEND|os.O_CREATE, 0o600)
+	if err != nil {
+		return err
+	}
+	_, err = file.WriteString(content)
+	return errors.Join(err, file.Close())
+}
+
+// Size is the length of one of the run's files, or 0 if there is none.
+func (f Folder) Size(name string) int64 {
+	info, err := os.Stat(f.Path(name))
+	if err != nil {
+		return 0
+	}
+	return info.Size()
+}
+
+// Read returns the part of a file that starts at offset, in whole characters.
+func (f Folder) Read(name string, offset int64) (schemas.Chunk, error) {
+	file, err := os.Open(f.Path(name))
+	if errors.Is(err, fs.ErrNotExist) {
+		return schemas.Chunk{}, schemas.Errorf(schemas.NotFound, "%s has been removed", f.Path(name))
+	}
+	if err != nil {
+		return schemas.Chunk{}, err
+	}
+	defer func() { _ = file.Close() }()
+	content, err := io.ReadAll(io.NewSectionReader(file, offset, chunkBytes+1))
+	part := text.Prefix(string(content), chunkBytes)
+	return schemas.Chunk{Text: part, Next: offset + int64(len(part))}, err
+}

@@ -1,0 +1,59 @@
+// Package home names the files of one fleet, which live in Pi's agent directory.
+package home
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Variable overrides the agent directory, for Pi and for pifleet alike.
+const Variable = "PI_CODING_AGENT_DIR"
+
+// Dir is the absolute path of Pi's agent directory.
+type Dir string
+
+// Find resolves dir, or the environment's agent directory if dir is empty.
+func Find(dir string) (Dir, error) {
+	if dir == "" {
+		dir = os.Getenv(Variable)
+	}
+	if dir == "" {
+		dir = "~/.pi/agent"
+	}
+	if dir == "~" || strings.HasPrefix(dir, "~/") {
+		user, err := os.UserHomeDir()
+		if err != nil {
+			return "", fmt.Errorf("cannot find Pi's agent directory: %w; set %s", err, Variable)
+		}
+		dir = user + dir[1:]
+	}
+	abs, err := filepath.Abs(dir)
+	return Dir(abs), err
+}
+
+// Prepare creates the state directory, private to the user.
+func (d Dir) Prepare() error {
+	for _, dir := range []string{d.Env(), d.Runs()} {
+		if err := os.MkdirAll(dir, 0o700); err != nil {
+			return fmt.Errorf("cannot create the fleet's state: %w; check %s and its permissions", err, Variable)
+		}
+	}
+	return os.Chmod(d.State(), 0o700)
+}
+
+// Path is a path inside the agent directory.
+func (d Dir) Path(names ...string) string { return filepath.Join(string(d), filepath.Join(names...)) }
+
+// State is a path inside the fleet's state directory.
+func (d Dir) State(names ...string) string { return d.Path("subagents", filepath.Join(names...)) }
+
+// Runs holds a folder of artifacts for each run.
+func (d Dir) Runs() string { return d.State("runs") }
+
+// Env holds the environments of unfinished runs.
+func (d Dir) Env() string { return d.State("env") }
+
+// Log is the daemon's log file.
+func (d Dir) Log() string { return d.State("daemon.log") }

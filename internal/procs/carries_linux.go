@@ -1,0 +1,46 @@
+package procs
+
+import (
+	"bytes"
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"time"
+)
+
+var buffers = sync.Pool{New: func() any { return new(make([]byte, 64<<10)) }}
+
+// carries takes the environment in one read, and again while that comes back
+// empty: an exec cuts a series of reads short, and hides it for a moment.
+// `nohup setsid x &` makes three, just as its run may be ending.
+func carries(pid int, marker Marker) bool {
+	buffer := buffers.Get().(*[]byte)
+	defer buffers.Put(buffer)
+	for range 1000 {
+		file, err := os.Open(fmt.Sprintf("/proc/%d/environ", pid))
+		if err != nil {
+			return false
+		}
+		n, _ := file.Read(*buffer)
+		_ = file.Close()
+		if n == len(*buffer) {
+			*buffer = make([]byte, 4*n)
+			continue
+		}
+		if env := (*buffer)[:n]; n > 0 || hasNoEnvironment(pid) {
+			return bytes.HasPrefix(env, []byte(marker)) || bytes.Contains(env, []byte("\x00"+marker))
+		}
+		time.Sleep(100 * time.Microsecond)
+	}
+	return false
+}
+
+// hasNoEnvironment reports a process that has no memory, or whose program is
+// loaded and was given no variables.
+func hasNoEnvironment(pid int) bool {
+	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
+	const size, codeEnd, envStart, envEnd = 20, 24, 47, 48 // counted from after the command's name
+	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
+	return len(fields) <= envEnd || fields[size] == "0" || fields[codeEnd] != "0" && fields[envStart] == fields[envEnd]
+}

@@ -1,0 +1,109 @@
+package text
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// Title is the run's title or, without one, its task's opening words.
+func Title(run *schemas.Run) string { return Line(cmp.Or(run.Title, run.Task), 80) }
+
+// Result tells a model how a run ended: a heading, the cause, then the output.
+func Result(run *schemas.Run) string {
+	facts := []string{fmt.Sprintf("%s %s [%s]", run.Agent, run.State, run.ID)}
+	if run.Model != "" {
+		facts = append(facts, run.Model)
+	}
+	if run.Thinking != "" {
+		facts = append(facts, "thinking "+run.Thinking)
+	}
+	if run.Usage.Turns > 0 {
+		facts = append(facts, Spending(run.Usage))
+	}
+	parts := []string{strings.Join(facts, " · ")}
+	for _, warning := range run.Warnings {
+		parts = append(parts, "Warning: "+warning)
+	}
+	switch {
+	case !run.State.Settled():
+		parts = append(parts, Doing(run))
+	case run.Error == nil:
+		parts = append(parts, cmp.Or(run.Output, "The child finished without a final message."))
+	default:
+		parts = append(parts, "Error: "+run.Error.Error())
+		if run.Output != "" {
+			parts = append(parts, "Partial output:\n"+run.Output)
+		}
+	}
+	return strings.Join(parts, "\n\n")
+}
+
+// Doing says in a few words what a run is doing or waiting for, or why it ended.
+func Doing(run *schemas.Run) string {
+	switch {
+	case run.Error != nil:
+		return run.Error.Error()
+	case run.QueuePosition > 0:
+		return fmt.Sprintf("#%d in the queue: %s", run.QueuePosition, run.QueueReason)
+	default:
+		return run.Activity
+	}
+}
+
+// Spending sums up usage, as in "3 turns, 12.4k tokens, $0.0213".
+func Spending(u schemas.Usage) string {
+	return fmt.Sprintf("%s, %s tokens, %s", Count(u.Turns, "turn"), Tokens(u.Tokens()), Cost(u.Cost))
+}
+
+// Count writes n with its noun, in the plural unless n is 1.
+func Count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", n, noun)
+}
+
+// Tokens abbreviates a token count.
+func Tokens(n int64) string {
+	switch {
+	case n < 1000:
+		return fmt.Sprint(n)
+	case n < 999_950:
+		return fmt.Sprintf("%.1fk", float64(n)/1e3)
+	default:
+		return fmt.Sprintf("%.1fM", float64(n)/1e6)
+	}
+}
+
+// Cost writes dollars, with enough digits for a single cheap turn.
+func Cost(dollars float64) string {
+	if dollars > 0 && dollars < 1 {
+		return fmt.Sprintf("$%.4f", dollars)
+	}
+	return fmt.Sprintf("$%.2f", dollars)
+}
+
+// Elapsed is how long the run has worked or, before it starts, waited.
+func Elapsed(run *schemas.Run, now time.Time) string {
+	return Duration(time.Duration(cmp.Or(run.EndedAt, now.UnixMilli())-cmp.Or(run.StartedAt, run.CreatedAt)) * time.Millisecond)
+}
+
+// Duration writes d to two units at most.
+func Duration(d time.Duration) string {
+	switch seconds := int(d.Seconds()); {
+	case seconds < 10:
+		return fmt.Sprintf("%.1fs", max(d.Seconds(), 0))
+	case seconds < 60:
+		return fmt.Sprintf("%ds", seconds)
+	case seconds < 3600:
+		return fmt.Sprintf("%dm%02ds", seconds/60, seconds%60)
+	case seconds < 24*3600:
+		return fmt.Sprintf("%dh%02dm", seconds/3600, seconds/60%60)
+	default:
+		return fmt.Sprintf("%dd%02dh", seconds/(24*3600), seconds/3600%24)
+	}
+}

@@ -1,0 +1,53 @@
+// Package text shapes runs and their output for models and terminals.
+package text
+
+import (
+	"fmt"
+	"strings"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/charmbracelet/x/ansi"
+)
+
+// Printable removes what a terminal would act on instead of showing: escape
+// sequences, and control characters other than newline and tab.
+func Printable(s string) string {
+	return strings.Map(func(r rune) rune {
+		if r != '\n' && r != '\t' && (unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r)) {
+			return -1
+		}
+		return r
+	}, ansi.Strip(s))
+}
+
+// Line returns the opening of s as one printable line of at most width cells.
+func Line(s string, width int) string {
+	const bytesPerCell = 16 // generous, and spares scanning a megabyte for a title
+	opening := Prefix(strings.TrimSpace(s), width*bytesPerCell)
+	return ansi.Truncate(strings.Join(strings.Fields(Printable(opening)), " "), width, "…")
+}
+
+// Prefix returns at most n bytes of s, ending on a whole character.
+func Prefix(s string, n int) string {
+	if len(s) <= n {
+		return s
+	}
+	for n > 0 && !utf8.RuneStart(s[n]) {
+		n--
+	}
+	return s[:max(n, 0)]
+}
+
+// Capped returns output if it fits the limits. Otherwise it returns the opening
+// and a note that points to the full copy at path, together within the limits.
+func Capped(output string, maxBytes, maxLines int, path string) (string, bool) {
+	lines := strings.Count(strings.TrimSuffix(output, "\n"), "\n") + 1
+	if len(output) <= maxBytes && lines <= maxLines {
+		return output, false
+	}
+	note := fmt.Sprintf("\n\n[Truncated. The full output (%d bytes, %d lines) is in %s]", len(output), lines, path)
+	opening := strings.SplitN(Prefix(output, maxBytes-len(note)), "\n", maxLines)
+	opening = opening[:min(len(opening), max(maxLines-strings.Count(note, "\n"), 0))]
+	return strings.Join(opening, "\n") + note, true
+}

@@ -1,0 +1,102 @@
+package roles
+
+import (
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/goccy/go-yaml"
+)
+
+// field is one top-level key of a file's frontmatter, with the lines under it.
+type field struct {
+	key    string
+	line   int
+	source string
+}
+
+var keyLine = regexp.MustCompile(`^["']?([\w.$-]+)["']?[ \t]*:(.*)$`)
+
+// split cuts a file into its fields and its body. Each field is parsed alone,
+// so a key that we do not read cannot spoil the others.
+func split(content string) (fields []field, body string, err error) {
+	lines := strings.Split(content, "\n")
+	start := 0
+	for start < len(lines)-1 && strings.TrimSpace(lines[start]) == "" {
+		start++
+	}
+	if strings.TrimSpace(lines[start]) != "---" {
+		return nil, strings.TrimSpace(content), nil
+	}
+	indent := ""
+	for i := start + 1; i < len(lines); i++ {
+		if strings.TrimRight(lines[i], " \t") == "---" {
+			return fields, strings.TrimSpace(strings.Join(lines[i+1:], "\n")), nil
+		}
+		trimmed := strings.TrimLeft(lines[i], " \t")
+		if len(fields) == 0 {
+			indent = strings.TrimSuffix(lines[i], trimmed)
+		}
+		line := strings.TrimPrefix(lines[i], indent)
+		switch match := keyLine.FindStringSubmatch(line); {
+		case match != nil:
+			fields = append(fields, field{key: match[1], line: i + 1, source: " " + match[2]})
+		case len(fields) > 0:
+			fields[len(fields)-1].source += "\n" + line
+		case trimmed != "" && trimmed[0] != '#':
+			return nil, "", fmt.Errorf("%d: expected a line of the form key: value", i+1)
+		}
+	}
+	return fields, "", fmt.Errorf("%d: the frontmatter never ends; close it with a line of ---", start+1)
+}
+
+// value is the field as YAML reads it.
+func (f field) value() (any, error) {
+	var parsed map[string]any
+	err := yaml.Unmarshal([]byte("value:"+f.source), &parsed)
+	if err == nil && len(parsed) != 1 {
+		err = errors.New("more than one key")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("the value of %s is not valid YAML", f.key)
+	}
+	return parsed["value"], nil
+}
+
+// prose reads free text, where people write colons and brackets without quotes.
+func (f field) prose() string {
+	value, err := f.value()
+	if text, ok := value.(string); ok || value == nil && err == nil {
+		return strings.TrimSpace(text)
+	}
+	return strings.Join(strings.Fields(f.source), " ")
+}
+
+// list reads a YAML list or a comma-separated string. It never returns nil.
+func (f field) list() ([]string, error) {
+	if strings.TrimSpace(f.source) == "*" {
+		return []string{"*"}, nil
+	}
+	value, err := f.value()
+	if err != nil {
+		return nil, err
+	}
+	items, ok := value.([]any)
+	if !ok && value != nil {
+		items = []any{value}
+	}
+	names := []string{}
+	for _, item := range items {
+		text, ok := item.(string)
+		if !ok {
+			return nil, fmt.Errorf("%s must be a list of names, such as read, grep", f.key)
+		}
+		for name := range strings.SplitSeq(text, ",") {
+			if name = strings.TrimSpace(name); name != "" {
+				names = append(names, name)
+			}
+		}
+	}
+	return names, nil
+}
