@@ -1,0 +1,132 @@
+// Package bridge carries actors' messages over NATS, as msgpack.
+package bridge
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"reflect"
+
+	"github.com/nats-io/nats.go"
+	"github.com/vmihailenco/msgpack/v5"
+
+	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// typeHeader names the message's type in package wire.
+const typeHeader = "Pifleet-Message"
+
+var messageTypes = func() map[string]reflect.Type {
+	types := map[string]reflect.Type{}
+	for _, msg := range wire.Messages() {
+		types[reflect.TypeOf(msg).Name()] = reflect.TypeOf(msg)
+	}
+	return types
+}()
+
+// Bridge sends and receives on one connection. Messages sent by one goroutine
+// to one address arrive in order, if they arrive.
+type Bridge struct {
+	conn *nats.Conn
+	log  *slog.Logger
+}
+
+// New returns a bridge over conn.
+func New(conn *nats.Conn, log *slog.Logger) *Bridge { return &Bridge{conn: conn, log: log} }
+
+// Send publishes msg without waiting. A failure is only logged: every sender
+// already copes with a lost message. An empty address means that nobody asked.
+func (b *Bridge) Send(to wire.Address, msg any) {
+	if to == "" {
+		return
+	}
+	out, err := encode(to, msg)
+	if err == nil {
+		err = b.conn.PublishMsg(out)
+	}
+	if err != nil {
+		b.log.Warn("message not sent", "to", to, "type", fmt.Sprintf("%T", msg), "cause", err)
+	}
+}
+
+// Ask sends msg and returns the reply. A Refused reply becomes its *schemas.Error.
+func (b *Bridge) Ask(ctx context.Context, to wire.Address, msg any) (any, error) {
+	out, err := encode(to, msg)
+	if err != nil {
+		return nil, err
+	}
+	in, err := b.conn.RequestMsgWithContext(ctx, out)
+	if err != nil {
+		return nil, err
+	}
+	reply, err := decode(in)
+	if refused, ok := reply.(wire.Refused); ok {
+		return nil, &refused.Error
+	}
+	return reply, err
+}
+
+// Ask is Bridge.Ask for a request that has only one kind of answer.
+func Ask[Reply any](ctx context.Context, b *Bridge, to wire.Address, msg any) (Reply, error) {
+	answer, err := b.Ask(ctx, to, msg)
+	reply, ok := answer.(Reply)
+	if err == nil && !ok {
+		err = fmt.Errorf("%T was answered with %T", msg, answer)
+	}
+	return reply, err
+}
+
+// Listen calls deliver for each message to an address, one at a time, until
+// stop is called. While deliver blocks, NATS buffers up to its limit and then drops.
+func (b *Bridge) Listen(at wire.Address, deliver func(msg any, replyTo wire.Address)) (stop func(), err error) {
+	sub, err := b.conn.Subscribe(string(at), func(in *nats.Msg) {
+		msg, err := decode(in)
+		if err != nil {
+			b.log.Warn("message dropped", "at", at, "cause", err)
+			return
+		}
+		deliver(msg, wire.Address(in.Reply))
+	})
+	return func() { _ = sub.Unsubscribe() }, err
+}
+
+// Broadcast publishes live output for whoever is watching.
+func (b *Bridge) Broadcast(live schemas.Live) {
+	body, err := json.Marshal(live)
+	if err = errors.Join(err, b.conn.Publish(bus.LiveSubject(live.RunID), body)); err != nil {
+		b.log.Warn("live output not sent", "run", live.RunID, "cause", err)
+	}
+}
+
+func encode(to wire.Address, msg any) (*nats.Msg, error) {
+	name := reflect.TypeOf(msg).Name()
+	if messageTypes[name] != reflect.TypeOf(msg) {
+		return nil, fmt.Errorf("%T is not listed in wire.Messages", msg)
+	}
+	var body bytes.Buffer
+	encoder := msgpack.NewEncoder(&body)
+	encoder.SetCustomStructTag("json")
+	err := encoder.Encode(msg)
+	return &nats.Msg{Subject: string(to), Header: nats.Header{typeHeader: {name}}, Data: body.Bytes()}, err
+}
+
+// decode fills a concrete type only: decoding into an interface would let a
+// few bytes ask for gigabytes.
+func decode(in *nats.Msg) (any, error) {
+	t, known := messageTypes[in.Header.Get(typeHeader)]
+	if !known {
+		return nil, fmt.Errorf("unknown message type %q", in.Header.Get(typeHeader))
+	}
+	decoder := msgpack.NewDecoder(bytes.NewReader(in.Data))
+	decoder.SetCustomStructTag("json")
+	msg := reflect.New(t)
+	if err := decoder.Decode(msg.Interface()); err != nil {
+		return nil, fmt.Errorf("decode %s: %w", t.Name(), err)
+	}
+	return msg.Elem().Interface(), nil
+}

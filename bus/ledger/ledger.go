@@ -1,0 +1,157 @@
+// Package ledger stores run records and events in JetStream.
+//
+// Each run is one message in the runs stream, and its subject is its index, so
+// no lookup reads runs that it does not return. Events go to a stream of their
+// own, which announces each only after storing it.
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"math"
+	"strconv"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const (
+	// format is the version of the streams' layout and of the records in them.
+	format    = 1
+	formatKey = "pifleet.format"
+
+	runStream = "PIFLEET_RUNS"
+	// eventInbox is where events are sent to be stored. The stream files and
+	// republishes them under their public subjects.
+	eventInbox = "pifleet.store.events."
+	maxEvents  = 100_000
+)
+
+// Ledger is safe for concurrent reads. It has one writer, the fleet.
+type Ledger struct {
+	js           jetstream.JetStream
+	runs, events jetstream.Stream
+}
+
+// Entry is a stored record with its revision.
+type Entry struct {
+	Record   wire.Record
+	Revision uint64
+}
+
+// Open creates the streams or checks that their format is ours.
+func Open(ctx context.Context, conn *nats.Conn) (*Ledger, error) {
+	js, err := jetstream.New(conn)
+	if err != nil {
+		return nil, err
+	}
+	l := &Ledger{js: js}
+	l.runs, err = l.stream(ctx, jetstream.StreamConfig{
+		Name: runStream, Description: "The latest record of each run",
+		Subjects: []string{runPrefix + ">"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	public := "pifleet.events.v1.>"
+	l.events, err = l.stream(ctx, jetstream.StreamConfig{
+		Name: bus.EventStream, Description: "The history of recent runs",
+		Subjects: []string{eventInbox + ">"}, MaxMsgs: maxEvents,
+		SubjectTransform: &jetstream.SubjectTransformConfig{Source: eventInbox + ">", Destination: public},
+		RePublish:        &jetstream.RePublish{Source: public, Destination: public},
+	})
+	return l, err
+}
+
+func (l *Ledger) stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
+	config.Metadata = map[string]string{formatKey: strconv.Itoa(format)}
+	stream, err := l.js.Stream(ctx, config.Name)
+	if errors.Is(err, jetstream.ErrStreamNotFound) {
+		stream, err = l.js.CreateStream(ctx, config)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("open the stream %s: %w", config.Name, err)
+	}
+	if found := stream.CachedInfo().Config.Metadata[formatKey]; found != config.Metadata[formatKey] {
+		return nil, fmt.Errorf("the store has format %q and this pifleet reads format %d; upgrade pifleet", found, format)
+	}
+	return stream, nil
+}
+
+// Write stores a record if the run's revision is still the given one, which is
+// 0 for a new run. It returns the new revision once that is on disk.
+//
+// A write is complete after Announce, and the next must not begin before then.
+// Hence a crash can interrupt only the latest write, which Latest returns.
+func (l *Ledger) Write(ctx context.Context, record *wire.Record, revision uint64) (uint64, error) {
+	body, err := json.Marshal(record)
+	if err != nil {
+		return 0, err
+	}
+	ack, err := l.js.Publish(ctx, subjectOf(&record.Run), body,
+		jetstream.WithExpectLastSequenceForSubject(revision, selector{id: record.Run.ID}.filter()))
+	if err != nil {
+		return 0, fmt.Errorf("store run %s: %w", record.Run.ID, err)
+	}
+	return ack.Sequence, nil
+}
+
+// Announce stores and publishes a record's event.
+func (l *Ledger) Announce(ctx context.Context, record *wire.Record) error {
+	body, err := json.Marshal(record.Event)
+	if err == nil {
+		_, err = l.js.Publish(ctx, eventInbox+record.Event.RunID+"."+record.Event.Type, body)
+	}
+	if err != nil {
+		return fmt.Errorf("store the event %s of run %s: %w", record.Event.Type, record.Run.ID, err)
+	}
+	return nil
+}
+
+// Announced reports whether a record's event is in the event stream.
+func (l *Ledger) Announced(ctx context.Context, record *wire.Record) (bool, error) {
+	msg, err := l.events.GetLastMsgForSubject(ctx, bus.EventSubject(record.Run.ID, ">"))
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return false, nil
+	}
+	if err != nil {
+		return false, err
+	}
+	var last struct{ Sequence int }
+	err = json.Unmarshal(msg.Data, &last)
+	return last.Sequence >= record.Event.Sequence, err
+}
+
+// Discard deletes a revision that a later one has replaced.
+//
+// A limit of one message per subject cannot do this job: what a limit removes
+// comes back after a crash once its successor has been deleted.
+func (l *Ledger) Discard(ctx context.Context, revision uint64) error {
+	if err := l.runs.DeleteMsg(ctx, revision); err != nil {
+		return fmt.Errorf("discard revision %d: %w", revision, err)
+	}
+	return nil
+}
+
+// Unfinished returns the unfinished runs and reads no others. On the way it
+// discards the revisions that a crash left, so it is for the writer alone.
+func (l *Ledger) Unfinished(ctx context.Context) ([]Entry, error) {
+	entries, err := l.scan(ctx, selector{phase: unfinished}.filter(), 1, math.MaxUint64)
+	var current []Entry
+	for i := 0; i < len(entries) && err == nil; i++ {
+		var latest *Entry
+		switch latest, err = l.Get(ctx, entries[i].Record.Run.ID); {
+		case latest == nil:
+		case latest.Revision == entries[i].Revision:
+			current = append(current, *latest)
+		default:
+			err = l.Discard(ctx, entries[i].Revision)
+		}
+	}
+	return current, err
+}

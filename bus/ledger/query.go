@@ -1,0 +1,150 @@
+package ledger
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// Get returns a run's entry, or nil if there is no such run.
+func (l *Ledger) Get(ctx context.Context, runID string) (*Entry, error) {
+	return l.last(ctx, selector{id: runID}.filter())
+}
+
+// Latest returns the entry written last, or nil if there is none.
+func (l *Ledger) Latest(ctx context.Context) (*Entry, error) { return l.last(ctx, runPrefix+">") }
+
+// Resolve returns the id that ref stands for. It tries, in any letter case: a
+// whole id, the name of one unfinished run, the latest run of that name, and
+// the prefix of one id.
+func (l *Ledger) Resolve(ctx context.Context, ref string) (string, error) {
+	lower := strings.ToLower(ref)
+	var ids []string
+	var err error
+	if IsID(lower) {
+		ids, err = l.ids(ctx, selector{id: lower})
+	}
+	if err == nil && len(ids) == 0 {
+		ids, err = l.named(ctx, ref)
+	}
+	if err == nil && len(ids) == 0 && isIDPrefix(lower) {
+		ids, err = l.ids(ctx, selector{id: lower})
+	}
+	const shown = 8
+	switch {
+	case err != nil:
+		return "", err
+	case len(ids) == 0:
+		return "", schemas.Errorf(schemas.NotFound, "no run has the id or name %q; `pifleet ls` lists the runs", ref)
+	case len(ids) > 1:
+		return "", schemas.Errorf(schemas.AmbiguousRun, "%q matches %d runs; use an id, such as %s",
+			ref, len(ids), strings.Join(ids[:min(len(ids), shown)], ", "))
+	default:
+		return ids[0], nil
+	}
+}
+
+func (l *Ledger) named(ctx context.Context, name string) ([]string, error) {
+	ids, err := l.ids(ctx, selector{phase: unfinished, name: name})
+	if err != nil || len(ids) > 0 {
+		return ids, err
+	}
+	entry, err := l.last(ctx, selector{name: name}.filter())
+	if entry == nil {
+		return nil, err
+	}
+	return []string{entry.Record.Run.ID}, nil
+}
+
+// ids lists the selected runs from the subject index, without reading them.
+func (l *Ledger) ids(ctx context.Context, s selector) ([]string, error) {
+	// Info updates the handle that it is called on, so it cannot share one.
+	stream, err := l.js.Stream(ctx, runStream)
+	if err != nil {
+		return nil, err
+	}
+	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(s.filter()))
+	if err != nil {
+		return nil, err
+	}
+	var ids []string
+	for subject := range info.State.Subjects {
+		if id := idIn(subject); strings.HasPrefix(id, s.id) {
+			ids = append(ids, id)
+		}
+	}
+	slices.Sort(ids)
+	return slices.Compact(ids), nil
+}
+
+// History returns a page of settled runs, the latest to settle first. A stream
+// reads only forwards, so it takes ever larger steps back until the page is full.
+func (l *Ledger) History(ctx context.Context, filter wire.Filter, page wire.Page) (wire.Listed, error) {
+	var listed wire.Listed
+	subjects := selector{phase: string(filter.State), owner: filter.Owner, project: filter.Project}.filter()
+	end := uint64(page.Before)
+	if end == 0 {
+		newest, err := l.last(ctx, subjects)
+		if newest == nil {
+			return listed, err
+		}
+		end = newest.Revision + 1
+	}
+	for step := uint64(page.Runs); end > 1; step *= 2 {
+		start := end - min(step, end-1)
+		entries, err := l.scan(ctx, subjects, start, end)
+		if err != nil {
+			return listed, err
+		}
+		for _, entry := range slices.Backward(entries) {
+			if run := &entry.Record.Run; run.State.Settled() && filter.Matches(run) {
+				listed.Runs = append(listed.Runs, *run)
+				if !page.Take(run) {
+					listed.Next = int64(entry.Revision)
+					return listed, nil
+				}
+			}
+		}
+		end = start
+	}
+	return listed, nil
+}
+
+// scan returns the entries that match filter with start <= revision < end.
+func (l *Ledger) scan(ctx context.Context, filter string, start, end uint64) ([]Entry, error) {
+	var entries []Entry
+	for {
+		entry, err := decode(l.runs.GetMsg(ctx, start, jetstream.WithGetMsgSubject(filter)))
+		if entry == nil || entry.Revision >= end {
+			return entries, err
+		}
+		entries = append(entries, *entry)
+		start = entry.Revision + 1
+	}
+}
+
+func (l *Ledger) last(ctx context.Context, filter string) (*Entry, error) {
+	return decode(l.runs.GetLastMsgForSubject(ctx, filter))
+}
+
+func decode(msg *jetstream.RawStreamMsg, err error) (*Entry, error) {
+	if errors.Is(err, jetstream.ErrMsgNotFound) {
+		return nil, nil
+	}
+	if err != nil {
+		return nil, fmt.Errorf("read the store: %w", err)
+	}
+	entry := &Entry{Revision: msg.Sequence}
+	if err := json.Unmarshal(msg.Data, &entry.Record); err != nil {
+		return nil, fmt.Errorf("the stored record of run %s is damaged: %w", idIn(msg.Subject), err)
+	}
+	return entry, nil
+}
