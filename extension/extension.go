@@ -1,0 +1,57 @@
+// Package extension holds the TypeScript that runs inside Pi, and writes it to disk.
+package extension
+
+import (
+	"crypto/sha256"
+	"embed"
+	"fmt"
+	"io/fs"
+	"os"
+	"path"
+	"path/filepath"
+
+	"github.com/pifleet/pifleet/internal/files"
+	"github.com/pifleet/pifleet/internal/home"
+)
+
+//go:embed host/*.ts parent/*.ts parent/package.json parent/package-lock.json
+var sources embed.FS
+
+// Host returns the path of the session host's extension, writing it out if need
+// be. Each version has a folder of its own, so a daemon never runs another's.
+func Host(dir home.Dir) (string, error) {
+	host := read("host")
+	sum := sha256.Sum256(fmt.Append(nil, host))
+	folder := dir.State("host", fmt.Sprintf("%x", sum[:6]))
+	return filepath.Join(folder, "index.ts"), write(folder, host)
+}
+
+// read returns the embedded files of one extension by name.
+func read(name string) map[string]string {
+	contents := map[string]string{}
+	paths, _ := fs.Glob(sources, name+"/*")
+	for _, file := range paths {
+		content, _ := sources.ReadFile(file)
+		contents[path.Base(file)] = string(content)
+	}
+	return contents
+}
+
+func write(folder string, contents map[string]string) error {
+	if err := os.MkdirAll(folder, 0o700); err != nil {
+		return err
+	}
+	for name, content := range contents {
+		if file := filepath.Join(folder, name); !holds(file, content) {
+			if err := files.Replace(file, []byte(content)); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func holds(file, content string) bool {
+	found, err := os.ReadFile(file)
+	return err == nil && string(found) == content
+}

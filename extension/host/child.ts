@@ -1,0 +1,128 @@
+import type { Provider } from "@earendil-works/pi-ai";
+import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import { createSession } from "./create.ts";
+import { endsWithin } from "./deadline.ts";
+import { describe, Failure } from "./failure.ts";
+import type { Opening } from "./pipe.gen.ts";
+import type { Send } from "./pipe.ts";
+import { Reporter } from "./reporter.ts";
+import { scope } from "./scope.ts";
+
+// Together these stay below the daemon's own deadline for closing a session.
+const ABORT_MS = 1500;
+const SHUTDOWN_MS = 1500;
+
+/** One child's session. Whatever happens, it reports `settled` and then `closed`, once each. */
+export class Child {
+  readonly #opening: Opening;
+  readonly #llama: Provider | undefined;
+  readonly #reporter: Reporter;
+  readonly #outcome = Promise.withResolvers<void>();
+  #ended = false;
+  #session: AgentSession | undefined;
+
+  constructor(opening: Opening, llama: Provider | undefined, send: Send) {
+    this.#opening = opening;
+    this.#llama = llama;
+    this.#reporter = new Reporter(send);
+  }
+
+  run(): Promise<void> {
+    const crashed = (error: unknown) => {
+      const cause = (error instanceof Error && error.stack) || String(error);
+      this.#end(new Failure("extension_error", `an extension threw outside any handler: ${cause}`));
+    };
+    return scope.run({ env: { ...process.env, ...this.#opening.env }, crashed }, async () => {
+      const working = this.#work().catch((error) => this.#end(error));
+      await this.#outcome.promise;
+      this.#reporter.send({ type: "closed", failed: !(await this.#close(working)) });
+    });
+  }
+
+  abort(): void {
+    this.#end(new Failure("cancelled", "aborted by the daemon"));
+  }
+
+  /** The first call decides the outcome. */
+  #end(error?: unknown): void {
+    if (this.#ended) return;
+    this.#ended = true;
+    this.#reporter.send({ type: "settled", error: error === undefined ? undefined : describe(error) });
+    this.#outcome.resolve();
+  }
+
+  async #work(): Promise<void> {
+    const session = await createSession(this.#opening, this.#llama);
+    if (this.#ended) return session.dispose();
+    this.#session = session;
+    session.subscribe((event) => this.#observe(session, event));
+    await session.bindExtensions({
+      onError: ({ extensionPath, event, error }) =>
+        this.#reporter.note(`${extensionPath} failed in ${event}: ${error}`),
+    });
+    const { model } = session;
+    if (!model || model.provider === "unknown") {
+      throw new Failure("no_credentials", "Pi has no usable model; /login in Pi or set a provider's API key");
+    }
+    if (this.#ended) return;
+    this.#reporter.send({ type: "opened", model: `${model.provider}/${model.id}`, thinking: session.thinkingLevel });
+    await session.prompt(this.#opening.task, {
+      expandPromptTemplates: false,
+      streamingBehavior: "followUp",
+      preflightResult: (disposition) => {
+        if (disposition === "handled")
+          this.#end(new Failure("extension_error", "an extension kept the task from the model"));
+      },
+    });
+  }
+
+  #observe(session: AgentSession, event: AgentSessionEvent): void {
+    this.#reporter.observe(session, event);
+    // Pi misses an abort that comes between the prompt and the start of its run.
+    if (event.type === "agent_start" && this.#ended) void session.abort();
+    if (event.type === "turn_end" && event.toolResults.length > 0) this.#limitTurns(session);
+    if (event.type === "agent_settled") this.#end(this.#fault());
+  }
+
+  #limitTurns(session: AgentSession): void {
+    const { maxTurns, graceTurns, wrapUp } = this.#opening.settings;
+    if (this.#reporter.turns === maxTurns) {
+      this.#reporter.note(`reached the limit of ${maxTurns} turns; asked to wrap up`);
+      session.agent.steer({ role: "user", content: [{ type: "text", text: wrapUp }], timestamp: Date.now() });
+    }
+    if (this.#reporter.turns >= maxTurns + graceTurns) {
+      const advice = "raise maxTurns or narrow the task";
+      this.#end(new Failure("max_turns", `still working ${graceTurns} turns past its limit of ${maxTurns}; ${advice}`));
+      void session.abort();
+    }
+  }
+
+  /** Pi settles without complaint after a provider error; only the last message tells. */
+  #fault(): Failure | undefined {
+    const { answer } = this.#reporter;
+    if (answer?.stopReason === "error") {
+      return new Failure("provider_error", `${answer.provider}/${answer.model}: ${answer.errorMessage}`);
+    }
+    if (!answer || answer.stopReason === "aborted") {
+      return new Failure("extension_error", "the session was ended from within before the model answered");
+    }
+    return undefined;
+  }
+
+  /** Returns false if part of the session is still running. */
+  async #close(working: Promise<void>): Promise<boolean> {
+    const session = this.#session;
+    if (!session) return endsWithin(ABORT_MS, working);
+    // Queued messages would otherwise start the session again.
+    session.clearQueue();
+    const stopped = await endsWithin(ABORT_MS, Promise.all([session.abort(), working]));
+    this.#reporter.spent(session);
+    // Disposing alone would leave MCP servers and extensions' resources open.
+    const shutDown = await endsWithin(
+      SHUTDOWN_MS,
+      session.extensionRunner.emit({ type: "session_shutdown", reason: "quit" }),
+    );
+    session.dispose();
+    return stopped && shutDown;
+  }
+}

@@ -1,0 +1,24 @@
+// The session host: runs in a Pi process of the daemon's and gives each child a session.
+import { type ExtensionAPI, VERSION } from "@earendil-works/pi-coding-agent";
+import { Child } from "./child.ts";
+import { connect } from "./pipe.ts";
+import { separateChildren } from "./scope.ts";
+
+export default function host(pi: ExtensionAPI): void {
+  pi.on("session_start", (_event, ctx) => {
+    separateChildren();
+    const llama = ctx.modelRegistry.getProvider("llama.cpp");
+    const children = new Map<string, Child>();
+
+    const send = connect(({ type, session, open }) => {
+      if (type === "ping") send({ type: "pong" });
+      if (type === "abort") children.get(session)?.abort();
+      if (type === "open" && open) {
+        const child = new Child(open, llama, (frame) => send({ ...frame, session }));
+        children.set(session, child);
+        void child.run().finally(() => children.delete(session));
+      }
+    });
+    send({ type: "hello", text: VERSION });
+  });
+}

@@ -1,0 +1,124 @@
+import type { AssistantMessage } from "@earendil-works/pi-ai";
+import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import { clip } from "./failure.ts";
+import type { Frame } from "./pipe.gen.ts";
+import type { Send } from "./pipe.ts";
+
+const FLUSH_MS = 30;
+const PIECE_LENGTH = 64 * 1024;
+const DETAIL_LENGTH = 2000;
+
+/** Turns a session's events into frames, in order, with text deltas merged. */
+export class Reporter {
+  /** The latest assistant message, and how many the model has completed. */
+  answer: AssistantMessage | undefined;
+  turns = 0;
+
+  readonly #send: Send;
+  #streamed = "";
+  #unsent = "";
+  #flushTimer: NodeJS.Timeout | undefined;
+  #contextTokens = 0;
+  #spent = "";
+
+  constructor(send: Send) {
+    this.#send = send;
+  }
+
+  send(frame: Frame): void {
+    this.#flush();
+    this.#send(frame);
+  }
+
+  note(text: string): void {
+    this.send({ type: "note", text: clip(text, DETAIL_LENGTH) });
+  }
+
+  observe(session: AgentSession, event: AgentSessionEvent): void {
+    switch (event.type) {
+      case "turn_start":
+        this.#beginMessage();
+        break;
+      case "message_update":
+        if (event.assistantMessageEvent.type === "text_delta") this.#text(event.assistantMessageEvent.delta);
+        break;
+      case "message_end":
+        if (event.message.role === "assistant") this.#endMessage(event.message);
+        break;
+      case "tool_execution_start":
+        this.spent(session);
+        this.send({ type: "tool", tool: clip(event.toolName, 200), text: summarise(event.args) });
+        break;
+      case "tool_execution_end": {
+        const text = clip(textOf(event.result?.content ?? []), DETAIL_LENGTH);
+        this.send({ type: "toolResult", tool: clip(event.toolName, 200), text, failed: event.isError });
+        break;
+      }
+      case "turn_end":
+      case "compaction_end":
+        this.spent(session);
+        break;
+      case "compaction_start":
+        this.note("compacting the conversation");
+        break;
+      case "auto_retry_start":
+        this.note(`retry ${event.attempt} of ${event.maxAttempts} after: ${event.errorMessage}`);
+        break;
+    }
+  }
+
+  /** Reports the session's usage, compactions included, if it has changed. */
+  spent(session: AgentSession): void {
+    const { tokens, cost } = session.getSessionStats();
+    const { input, output, cacheRead, cacheWrite } = tokens;
+    const usage = { turns: this.turns, input, output, cacheRead, cacheWrite, cost, contextTokens: this.#contextTokens };
+    if (JSON.stringify(usage) === this.#spent) return;
+    this.#spent = JSON.stringify(usage);
+    this.send({ type: "spent", usage });
+  }
+
+  #beginMessage(): void {
+    this.send({ type: "message" });
+    this.#streamed = "";
+  }
+
+  /** The final message counts: a provider may not stream all of it, and an extension may rewrite it. */
+  #endMessage(message: AssistantMessage): void {
+    this.answer = message;
+    if (message.stopReason === "error" || message.stopReason === "aborted") return;
+    this.turns++;
+    this.#contextTokens = message.usage.totalTokens;
+    const text = textOf(message.content);
+    if (!text.startsWith(this.#streamed)) this.#beginMessage();
+    this.#text(text.slice(this.#streamed.length));
+  }
+
+  #text(delta: string): void {
+    this.#streamed += delta;
+    this.#unsent += delta;
+    this.#flushTimer ??= setTimeout(() => this.#flush(), FLUSH_MS);
+  }
+
+  /** Never ends a piece between the halves of a surrogate pair. */
+  #flush(): void {
+    clearTimeout(this.#flushTimer);
+    this.#flushTimer = undefined;
+    for (;;) {
+      const text = this.#unsent.slice(0, PIECE_LENGTH).replace(/[\ud800-\udbff]$/, "");
+      if (!text) return;
+      this.#unsent = this.#unsent.slice(text.length);
+      this.#send({ type: "text", text });
+    }
+  }
+}
+
+function textOf(content: readonly { type: string; text?: string }[]): string {
+  return content.map((part) => (part.type === "text" ? part.text : "")).join("");
+}
+
+function summarise(args: unknown): string {
+  const json = JSON.stringify(args ?? {}, (_key, value) =>
+    typeof value === "string" ? clip(value, DETAIL_LENGTH) : value,
+  );
+  return clip(json, 8 * DETAIL_LENGTH);
+}

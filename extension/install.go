@@ -1,0 +1,90 @@
+package extension
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+
+	"github.com/pifleet/pifleet/internal/build"
+	"github.com/pifleet/pifleet/internal/home"
+)
+
+// recordFile says where the binary is, and marks the folder as ours.
+const recordFile = "pifleet.json"
+
+// Installation is the content of the record file, plus where it is.
+type Installation struct {
+	Path    string `json:"path"`
+	Binary  string `json:"binary"`
+	Version string `json:"version"`
+}
+
+// Install puts the parent extension where Pi finds it. It is assembled aside
+// and moved into place, so a failure leaves an earlier installation working.
+func Install(ctx context.Context, dir home.Dir, binary string) (Installation, error) {
+	installed := Installation{Path: installPath(dir), Binary: binary, Version: build.Version}
+	if _, err := ours(installed.Path); err != nil {
+		return installed, err
+	}
+	if err := os.MkdirAll(filepath.Dir(installed.Path), 0o700); err != nil {
+		return installed, err
+	}
+	staging, err := os.MkdirTemp(string(dir), ".pifleet-install-")
+	if err != nil {
+		return installed, err
+	}
+	defer func() { _ = os.RemoveAll(staging) }()
+
+	contents := read("parent")
+	record, err := json.MarshalIndent(installed, "", "  ")
+	contents[recordFile] = string(record) + "\n"
+	fresh, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")
+	if err = errors.Join(err, write(fresh, contents)); err != nil {
+		return installed, err
+	}
+	if err := fetchDependency(ctx, fresh); err != nil {
+		return installed, err
+	}
+	if err := os.Rename(installed.Path, old); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return installed, err
+	}
+	return installed, os.Rename(fresh, installed.Path)
+}
+
+func fetchDependency(ctx context.Context, folder string) error {
+	npm := exec.CommandContext(ctx, "npm", "ci", "--ignore-scripts", "--prefer-offline", "--no-audit", "--no-fund", "--loglevel=error")
+	npm.Dir = folder
+	if said, err := npm.CombinedOutput(); err != nil {
+		return fmt.Errorf("the extension needs the npm package @nats-io/transport-node, and npm could not fetch it (%w); "+
+			"check that npm is on PATH and online, then install again\n%s", err, strings.TrimSpace(string(said)))
+	}
+	return nil
+}
+
+// Uninstall removes the parent extension, and reports whether there was one.
+func Uninstall(dir home.Dir) (path string, removed bool, err error) {
+	path = installPath(dir)
+	if removed, err = ours(path); removed {
+		err = os.RemoveAll(path)
+	}
+	return path, removed, err
+}
+
+func installPath(dir home.Dir) string { return dir.Path("extensions", "pifleet") }
+
+// ours reports whether folder is an installation, and fails if it is something else.
+func ours(folder string) (bool, error) {
+	if entries, err := os.ReadDir(folder); errors.Is(err, fs.ErrNotExist) || err == nil && len(entries) == 0 {
+		return false, nil
+	}
+	if _, err := os.Stat(filepath.Join(folder, recordFile)); err != nil {
+		return false, fmt.Errorf("%s was not written by pifleet, so it is left alone; move it away and try again", folder)
+	}
+	return true, nil
+}
