@@ -1,0 +1,108 @@
+// Package child sees one attempt of a run through: it opens a session on a
+// host, records what happens, enforces the limits, cleans up and settles.
+package child
+
+import (
+	"context"
+	"fmt"
+	"sync/atomic"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/pifleet/pifleet/actors/internal/local"
+	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/internal/artifacts"
+	"github.com/pifleet/pifleet/internal/files"
+	"github.com/pifleet/pifleet/internal/procs"
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// New describes the actor of one attempt, as a child of its worker. A restart
+// ends the attempt rather than repeat it, since its tools may have run.
+func New(env shell.Env, start wire.Start) *actor.Props {
+	var begun atomic.Bool
+	attempt := start.Attempt
+	session := fmt.Sprintf("%s/%d/%d", attempt.RunID, attempt.Generation, attempt.Number)
+	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
+		return &child{
+			env: env, life: life, start: start, session: session, restarted: begun.Swap(true),
+			folder: artifacts.Of(env.Home, attempt.RunID), marker: env.Scope.Run(attempt.RunID, attempt.Generation),
+			core: newCore(start, session),
+		}
+	})
+}
+
+type child struct {
+	env       shell.Env
+	life      *shell.Life
+	start     wire.Start
+	session   string
+	restarted bool
+	folder    artifacts.Folder
+	marker    procs.Marker
+	core      *core
+}
+
+func (c *child) Receive(ctx actor.Context, msg any, _ wire.Address) {
+	if _, ok := msg.(*actor.Started); ok {
+		if msg = (begin{}); c.restarted {
+			msg = resumed{}
+		}
+	}
+	for _, e := range c.core.apply(msg) {
+		c.perform(ctx, e)
+	}
+}
+
+// perform queues all that others can see, so that the fleet hears of a
+// settlement only after the transcript and the output are whole.
+func (c *child) perform(ctx actor.Context, e effect) {
+	switch e := e.(type) {
+	case prepare:
+		c.life.Go(func(context.Context) {
+			open, err := c.prepare()
+			c.life.Post(prepared{open, err})
+		})
+	case local.Open:
+		e.Child = ctx.Self()
+		ctx.Send(ctx.Parent(), e)
+	case local.Abort:
+		e.Child = ctx.Self()
+		ctx.Send(ctx.Parent(), e)
+	case local.Leave:
+		ctx.Send(ctx.Parent(), e)
+	case schemas.Live:
+		c.life.Queue(func(context.Context) { c.transcribe(e) })
+	case finish:
+		c.life.Queue(func(ctx context.Context) { c.life.Post(c.finish(ctx, e.output)) })
+	case wire.Progress, wire.Settlement:
+		c.life.Queue(func(context.Context) { c.env.Bridge.Send(wire.Fleet, e) })
+	case after:
+		c.life.After(e.delay, e.msg)
+	case exit:
+		ctx.Stop(ctx.Self())
+	}
+}
+
+func (c *child) transcribe(live schemas.Live) {
+	live.Offset = c.folder.Size(artifacts.Transcript)
+	if err := c.folder.Append(artifacts.Transcript, live.Text); err != nil {
+		c.life.Post(wire.Abort{Outcome: unsaved(err)})
+		return
+	}
+	c.env.Bridge.Broadcast(live)
+}
+
+func (c *child) finish(ctx context.Context, output string) (done finished) {
+	if err := procs.Sweep(ctx, c.marker); err != nil {
+		c.env.Log.Warn("a run left processes behind", "run", c.start.Attempt.RunID, "cause", err)
+	}
+	path := c.folder.Path(artifacts.Output)
+	if output != "" {
+		done.err = files.Replace(path, []byte(output))
+	}
+	done.output, done.truncated = text.Capped(output, c.start.Launch.ResultMaxBytes, c.start.Launch.ResultMaxLines, path)
+	return done
+}

@@ -1,0 +1,268 @@
+package child
+
+import (
+	"cmp"
+	"strings"
+	"time"
+
+	"github.com/pifleet/pifleet/actors/internal/local"
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/hostpipe"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const (
+	// closeGrace is how long a host gets to close a session. It is longer than
+	// the host's own deadlines, so it runs out only when the host is frozen.
+	closeGrace = 4 * time.Second
+	// maxTranscriptBytes bounds all that one attempt says, its answer included.
+	maxTranscriptBytes = 128 << 20
+)
+
+type phase int
+
+const (
+	preparing phase = iota
+	open            // the session is on a host
+	closing         // the outcome is fixed; the host is ending the session
+	leaving         // a dedicated host is exiting
+	finishing       // sweeping processes and saving the output
+	settled         // waiting for the fleet to record the settlement
+)
+
+// core follows one attempt from its start to its settlement, without I/O.
+type core struct {
+	start      wire.Start
+	session    string
+	phase      phase
+	progress   wire.Progress
+	outcome    wire.Outcome
+	settlement wire.Settlement
+
+	// message is the assistant's latest; earlier is the last one before it that had text.
+	message    strings.Builder
+	earlier    string
+	transcript transcript
+	effects    []effect
+}
+
+// An effect is one of the types below, a schemas.Live to add to the transcript,
+// a local message for the worker, or a wire message for the fleet.
+type effect any
+
+type (
+	// prepare works out the host and the session. Its result is a prepared.
+	prepare struct{}
+	// finish sweeps the run's processes and saves its output. Its result is a finished.
+	finish struct{ output string }
+	after  struct {
+		delay time.Duration
+		msg   any
+	}
+	exit struct{}
+)
+
+// The core's inputs, beside local and wire messages.
+type (
+	begin struct{}
+	// resumed replaces begin when the actor has crashed and lost its state.
+	resumed  struct{}
+	prepared struct {
+		open local.Open
+		err  *schemas.Error
+	}
+	finished struct {
+		output    string
+		truncated bool
+		err       error
+	}
+	deadline  struct{}
+	graceOver struct{}
+)
+
+func newCore(start wire.Start, session string) *core {
+	return &core{start: start, session: session, progress: wire.Progress{Attempt: start.Attempt}}
+}
+
+func (c *core) apply(msg any) []effect {
+	c.effects = nil
+	switch m := msg.(type) {
+	case begin:
+		c.write(c.transcript.task(c.start.Task))
+		c.emit(after{c.timeout(), deadline{}}, prepare{})
+	case resumed:
+		c.phase = open
+		c.abort(wire.Failure(schemas.Errorf(schemas.RuntimeError, "pifleet failed while supervising the run; the daemon's log has the cause")))
+	case prepared:
+		c.prepared(m)
+	case local.Frame:
+		c.frame(m)
+	case wire.Abort:
+		c.abort(m.Outcome)
+	case deadline:
+		c.abort(wire.Outcome{State: schemas.TimedOut, Error: schemas.Errorf(schemas.Timeout,
+			"the run passed its limit of %s; raise timeoutMs or narrow the task", c.timeout())})
+	case graceOver:
+		if c.phase == closing || c.phase == leaving {
+			c.emit(local.Leave{Session: c.session, Spoiled: true})
+			c.finish()
+		}
+	case local.HostDown:
+		c.hostDown(m.Cause)
+	case finished:
+		c.settle(m)
+	case wire.RollCall:
+		c.repeat()
+	case wire.Recorded:
+		c.emit(exit{})
+	}
+	return c.effects
+}
+
+func (c *core) timeout() time.Duration {
+	return time.Duration(c.start.Launch.TimeoutMs) * time.Millisecond
+}
+
+func (c *core) prepared(m prepared) {
+	switch {
+	case c.phase != preparing:
+	case m.err != nil:
+		c.abort(wire.Failure(m.err))
+	default:
+		c.phase, c.progress.SessionFile = open, m.open.Opening.SessionFile
+		c.emit(m.open)
+	}
+}
+
+// abort fixes the outcome and stops the session, unless it has ended already.
+func (c *core) abort(outcome wire.Outcome) {
+	switch c.phase {
+	case preparing:
+		c.outcome = outcome
+		c.finish()
+	case open:
+		c.emit(local.Abort{Session: c.session})
+		c.close(outcome)
+	}
+}
+
+func (c *core) close(outcome wire.Outcome) {
+	c.phase, c.outcome = closing, outcome
+	c.emit(after{closeGrace, graceOver{}})
+}
+
+func (c *core) hostDown(cause *schemas.Error) {
+	if c.phase == open {
+		c.outcome = wire.Failure(cause)
+	}
+	if c.phase < finishing {
+		c.finish()
+	}
+}
+
+func (c *core) frame(m local.Frame) {
+	if c.phase != open && c.phase != closing {
+		return
+	}
+	switch m.Type {
+	case hostpipe.Opened:
+		c.progress.Running, c.progress.PID, c.progress.Model, c.progress.Thinking = true, m.PID, m.Model, m.Thinking
+		c.doing("thinking")
+	case hostpipe.Message:
+		c.earlier = cmp.Or(c.message.String(), c.earlier)
+		c.message.Reset()
+		c.transcript.interrupt()
+		c.doing("thinking")
+	case hostpipe.Text:
+		if c.write(c.transcript.text(m.Text)) {
+			c.message.WriteString(m.Text)
+		}
+		c.doing("writing")
+	case hostpipe.Tool:
+		c.write(c.transcript.tool(m.Tool, m.Text))
+		c.doing(describeCall(m.Tool, m.Text))
+	case hostpipe.ToolResult:
+		c.write(c.transcript.toolResult(m.Tool, m.Text, m.Failed))
+	case hostpipe.Note:
+		c.write(c.transcript.note(m.Text))
+		c.doing(text.Line(m.Text, activityWidth))
+	case hostpipe.Spent:
+		c.progress.Usage = *cmp.Or(m.Usage, &c.progress.Usage)
+		c.report()
+	case hostpipe.Settled:
+		if c.phase == open && m.Error != nil {
+			c.close(wire.Failure(m.Error))
+		} else if c.phase == open {
+			c.close(wire.Outcome{State: schemas.Succeeded})
+		}
+	case hostpipe.Closed:
+		c.emit(local.Leave{Session: c.session, Spoiled: m.Failed})
+		if c.phase = leaving; !c.start.Launch.Dedicated {
+			c.finish()
+		}
+	}
+}
+
+// write adds to the transcript, or fails the run if that would pass the limit.
+func (c *core) write(live schemas.Live) bool {
+	if c.transcript.bytes > maxTranscriptBytes {
+		c.abort(wire.Failure(schemas.Errorf(schemas.OutputLimit,
+			"the child produced more than %d MiB; have it write large results to a file", maxTranscriptBytes>>20)))
+		return false
+	}
+	live.Version, live.RunID = schemas.Version, c.start.Attempt.RunID
+	c.emit(live)
+	return true
+}
+
+func (c *core) doing(activity string) {
+	if activity != c.progress.Activity {
+		c.progress.Activity = activity
+		c.report()
+	}
+}
+
+func (c *core) report() {
+	c.progress.Sequence++
+	c.emit(c.progress)
+}
+
+func (c *core) finish() {
+	c.phase = finishing
+	ending := string(c.outcome.State)
+	output := c.message.String()
+	if cause := c.outcome.Error; cause != nil {
+		ending += ": " + cause.Message
+		// After a provider's error, earlier text would pass for the answer.
+		if cause.Code != schemas.ProviderError {
+			output = cmp.Or(output, c.earlier)
+		}
+	}
+	c.write(c.transcript.note(ending))
+	c.emit(finish{output})
+}
+
+func (c *core) settle(m finished) {
+	if m.err != nil && c.outcome.Error == nil {
+		c.outcome = unsaved(m.err)
+	}
+	c.phase = settled
+	c.settlement = wire.Settlement{Progress: c.progress, Outcome: c.outcome, Output: m.output, Truncated: m.truncated}
+	c.emit(c.settlement)
+}
+
+func unsaved(err error) wire.Outcome {
+	return wire.Failure(schemas.Errorf(schemas.StoreError, "the run's output cannot be saved: %v; check the disk", err))
+}
+
+// repeat says again what the fleet may have missed.
+func (c *core) repeat() {
+	if c.phase == settled {
+		c.emit(c.settlement)
+	} else if c.progress.Sequence > 0 {
+		c.emit(c.progress)
+	}
+}
+
+func (c *core) emit(effects ...effect) { c.effects = append(c.effects, effects...) }

@@ -1,0 +1,98 @@
+package child
+
+import (
+	"errors"
+	"strings"
+	"testing"
+
+	"go.uber.org/goleak"
+
+	"github.com/pifleet/pifleet/actors/internal/local"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/hostpipe"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func frame(kind hostpipe.FrameType, text string) local.Frame {
+	return local.Frame{Frame: hostpipe.Frame{Type: kind, Text: text}}
+}
+
+// play gives a core the inputs, finishing for it as the shell would.
+func play(dedicated bool, saving error, inputs ...any) (settlements []wire.Settlement, spoiled bool) {
+	c := newCore(wire.Start{Launch: wire.Launch{Dedicated: dedicated}}, "session")
+	for len(inputs) > 0 {
+		effects := c.apply(inputs[0])
+		inputs = inputs[1:]
+		for _, e := range effects {
+			switch e := e.(type) {
+			case finish:
+				inputs = append([]any{finished{output: e.output, err: saving}}, inputs...)
+			case wire.Settlement:
+				settlements = append(settlements, e)
+			case local.Leave:
+				spoiled = spoiled || e.Spoiled
+			}
+		}
+	}
+	return settlements, spoiled
+}
+
+func TestFirstOutcomeWinsAndSettlesOnce(t *testing.T) {
+	answered, closed, message := frame(hostpipe.Settled, ""), frame(hostpipe.Closed, ""), frame(hostpipe.Message, "")
+	cancel := wire.Abort{Outcome: wire.Outcome{State: schemas.Cancelled, Error: &schemas.Error{Code: schemas.CancelledByRequest}}}
+	died := local.HostDown{Cause: &schemas.Error{Code: schemas.HostDied}}
+	providerError := local.Frame{Frame: hostpipe.Frame{Type: hostpipe.Settled, Error: &schemas.Error{Code: schemas.ProviderError}}}
+	flood := frame(hostpipe.ToolResult, strings.Repeat("x", maxTranscriptBytes/2+1))
+
+	for name, c := range map[string]struct {
+		then    []any
+		saving  error
+		code    schemas.Code
+		output  string
+		spoiled bool
+	}{
+		"answer, then cancel":         {then: []any{answered, cancel, deadline{}, closed, graceOver{}}, output: "text"},
+		"answer, then the host dies":  {then: []any{answered, died}, output: "text"},
+		"empty final message":         {then: []any{message, answered, closed}},
+		"cancel, then answer":         {then: []any{cancel, answered, closed}, code: schemas.CancelledByRequest, output: "text"},
+		"deadline in a later message": {then: []any{message, deadline{}, cancel, closed}, code: schemas.Timeout, output: "text"},
+		"cancel on a frozen host":     {then: []any{cancel, graceOver{}, closed, died}, code: schemas.CancelledByRequest, output: "text", spoiled: true},
+		"host dies":                   {then: []any{died, cancel}, code: schemas.HostDied, output: "text"},
+		"provider error":              {then: []any{message, providerError, closed}, code: schemas.ProviderError},
+		"output cannot be saved":      {then: []any{answered, closed}, saving: errors.New("disk full"), code: schemas.StoreError, output: "text"},
+		"too much output":             {then: []any{flood, flood, answered, closed}, code: schemas.OutputLimit, output: "text"},
+	} {
+		settlements, spoiled := play(false, c.saving, append([]any{begin{}, prepared{}, message, frame(hostpipe.Text, "text")}, c.then...)...)
+		if len(settlements) != 1 {
+			t.Fatalf("%s: %d settlements", name, len(settlements))
+		}
+		var code schemas.Code
+		if cause := settlements[0].Outcome.Error; cause != nil {
+			code = cause.Code
+		}
+		if code != c.code || settlements[0].Output != c.output || spoiled != c.spoiled {
+			t.Errorf("%s: code %q, output %q, spoiled %v", name, code, settlements[0].Output, spoiled)
+		}
+	}
+}
+
+func TestCancelBeforeTheSessionOpensNone(t *testing.T) {
+	c := newCore(wire.Start{}, "session")
+	c.apply(begin{})
+	c.apply(wire.Abort{})
+	if effects := c.apply(prepared{}); len(effects) > 0 {
+		t.Errorf("a cancelled child went on to %+v", effects)
+	}
+}
+
+func TestDedicatedChildSettlesOnlyAfterItsHostAndRepeatsOnRollCall(t *testing.T) {
+	inputs := []any{begin{}, prepared{}, frame(hostpipe.Settled, ""), frame(hostpipe.Closed, "")}
+	for want, next := range []any{wire.RollCall{}, local.HostDown{}, wire.RollCall{}} {
+		inputs = append(inputs, next)
+		if settlements, _ := play(true, nil, inputs...); len(settlements) != want {
+			t.Errorf("after %T: %d settlements, want %d", next, len(settlements), want)
+		}
+	}
+}

@@ -1,0 +1,222 @@
+package fleet
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// core holds the unfinished runs and decides what happens to them, without I/O.
+type core struct {
+	runs map[string]*run
+	// envUsers counts the runs that need each environment file.
+	envUsers    map[string]int
+	lastArrival int64
+
+	feed    feed
+	workers workers
+	// closing is set by a Drain, whose senders wait in drainers.
+	closing  bool
+	drainers []wire.Address
+
+	now, lastTick time.Time
+	effects       []effect
+}
+
+// run is an unfinished run's record with what the fleet knows only in memory.
+type run struct {
+	wire.Record
+	// spawners is not empty while the run is on trial: asked for only if a slot
+	// is free, and not stored until one is granted.
+	spawners  []wire.Address
+	interests []interest
+	// absence counts the ticks since a foreground run's caller last attended.
+	absence int
+	// progress is the sequence of the latest Progress; unsaved counts the ticks
+	// since its usage first differed from the stored one.
+	progress, unsaved int
+}
+
+func (r *run) onTrial() bool { return len(r.spawners) > 0 }
+func (r *run) started() bool { return r.Run.State != schemas.Queued }
+
+// An effect is one of the types below. The shell performs effects in order and
+// stops at a failed store, so nothing is said before it is on disk.
+type effect any
+
+type (
+	// store writes a record and, with announce, publishes its event.
+	store struct {
+		record   wire.Record
+		announce bool
+	}
+	send struct {
+		to  wire.Address
+		msg any
+	}
+	// reply answers a request; after a failed store the answer is that failure.
+	reply     send
+	removeEnv struct{ ref string }
+	// pruneEnvs removes the stray environment files.
+	pruneEnvs struct{ needed map[string]bool }
+)
+
+// tick comes every second while the core is busy, with the configured cap.
+type tick struct{ cap int }
+
+// recovered is the first input: the unfinished runs and the configured cap.
+type recovered struct {
+	records []wire.Record
+	cap     int
+}
+
+func newCore() *core {
+	return &core{runs: map[string]*run{}, envUsers: map[string]int{}, workers: newWorkers()}
+}
+
+// apply handles one input and returns what must be done about it.
+func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
+	c.now, c.effects = now, nil
+	switch m := msg.(type) {
+	case recovered:
+		c.recover(m)
+	case tick:
+		c.tick(m)
+	case wire.Spawn:
+		c.spawn(m, from)
+	case wire.Lookup:
+		c.lookup(m.RunID, from)
+	case wire.Listing:
+		c.reply(from, c.list(m))
+	case wire.Census:
+		c.reply(from, c.census())
+	case wire.Interest:
+		c.declare(m, from)
+	case wire.Withdraw:
+		c.withdraw(m, from)
+	case wire.Cancel:
+		c.cancel(m, from)
+	case wire.Drain:
+		c.drain(m.Mode, from)
+	case wire.Resync:
+		c.resync(m)
+	case wire.Grant:
+		c.grant(m)
+	case wire.NoSlot:
+		c.noSlot(m)
+	case wire.Report:
+		c.reconcile(m)
+	case wire.Progress:
+		c.progress(m)
+	case wire.Settlement:
+		c.settlement(m)
+	}
+	c.flushFeed()
+	c.finishDrain()
+	return c.effects
+}
+
+// busy reports whether the core needs ticks.
+func (c *core) busy() bool { return len(c.runs) > 0 }
+
+func (c *core) recover(m recovered) {
+	for _, record := range m.records {
+		c.hold(&run{Record: record})
+	}
+	c.pruneEnvs()
+	c.feed = feed{epoch: c.now.UnixMicro(), cap: m.cap, heartbeat: true}
+	c.rollCall()
+}
+
+func (c *core) tick(m tick) {
+	// Ticks stop while the machine sleeps, and callers need time to come back after it.
+	woke := c.now.Round(0).Sub(c.lastTick.Round(0)) > sleepGap
+	c.lastTick = c.now
+	c.feed.cap, c.feed.heartbeat = m.cap, true
+	for _, r := range c.where(needsTick) {
+		c.checkpoint(r)
+		c.expireInterests(r)
+		c.checkPresence(r, woke)
+	}
+	c.rollCall()
+}
+
+func needsTick(r *run) bool { return r.unsaved > 0 || len(r.interests) > 0 || !r.Run.Background }
+
+func (c *core) hold(r *run) {
+	c.runs[r.Run.ID] = r
+	c.envUsers[r.Launch.Env]++
+	c.lastArrival = max(c.lastArrival, r.Arrival)
+}
+
+// drop forgets a run and frees its slot or its place in the queue.
+func (c *core) drop(r *run) {
+	delete(c.runs, r.Run.ID)
+	c.feed.release = append(c.feed.release, r.Run.ID)
+	ref := r.Launch.Env
+	if c.envUsers[ref]--; c.envUsers[ref] == 0 {
+		delete(c.envUsers, ref)
+		// A refused run's file stays its caller's, who may try again with it.
+		if ref != "" && !r.onTrial() {
+			c.emit(removeEnv{ref})
+		}
+	}
+}
+
+func (c *core) pruneEnvs() {
+	needed := map[string]bool{}
+	for ref := range c.envUsers {
+		needed[ref] = true
+	}
+	c.emit(pruneEnvs{needed})
+}
+
+// where returns the matching runs in order of arrival.
+func (c *core) where(match func(*run) bool) []*run {
+	var found []*run
+	for _, r := range c.runs {
+		if match(r) {
+			found = append(found, r)
+		}
+	}
+	slices.SortFunc(found, func(a, b *run) int { return cmp.Compare(a.Arrival, b.Arrival) })
+	return found
+}
+
+// record stores a change to r and announces it with an event.
+func (c *core) record(r *run, eventType string) {
+	c.touch(r)
+	data := schemas.EventData{
+		Generation: r.Run.Generation, Agent: r.Run.Agent, Title: text.Title(&r.Run),
+		Owner: r.Run.Owner, Model: r.Run.Model, Error: r.Run.Error,
+	}
+	if r.Run.State.Settled() {
+		data.Usage = new(r.Run.Usage)
+	}
+	r.Event = schemas.Event{
+		Version: schemas.Version, Sequence: r.Event.Sequence + 1, Timestamp: c.now.UnixMilli(),
+		RunID: r.Run.ID, Type: eventType, State: r.Run.State, Data: data,
+	}
+	r.unsaved = 0
+	c.emit(store{record: r.Record, announce: true})
+}
+
+// enter moves r to a state, and stores and announces that.
+func (c *core) enter(r *run, state schemas.State) {
+	r.Run.State = state
+	c.record(r, "run."+string(state))
+}
+
+func (c *core) touch(r *run) { r.Run.UpdatedAt = max(c.now.UnixMilli(), r.Run.UpdatedAt+1) }
+
+func (c *core) emit(e effect)                  { c.effects = append(c.effects, e) }
+func (c *core) send(to wire.Address, msg any)  { c.emit(send{to, msg}) }
+func (c *core) reply(to wire.Address, msg any) { c.emit(reply{to, msg}) }
+
+func (c *core) refuse(to wire.Address, code schemas.Code, format string, args ...any) {
+	c.reply(to, wire.Refused{Error: *schemas.Errorf(code, format, args...)})
+}

@@ -1,0 +1,283 @@
+package fleet
+
+import (
+	"fmt"
+	"reflect"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+var theWorker = wire.Worker{Name: "w", Instance: "1"}
+
+// scene drives a core, and keeps what it stored for a restart.
+type scene struct {
+	*testing.T
+	core   *core
+	now    time.Time
+	stored map[string]wire.Record
+}
+
+func newScene(t *testing.T) *scene {
+	s := &scene{T: t, now: time.Unix(1000, 0), stored: map[string]wire.Record{}}
+	s.restart()
+	s.apply(wire.Report{Worker: theWorker})
+	return s
+}
+
+func (s *scene) restart() {
+	var unfinished []wire.Record
+	for _, record := range s.stored {
+		if !record.Run.State.Settled() {
+			unfinished = append(unfinished, record)
+		}
+	}
+	s.core, s.now = newCore(), s.now.Add(time.Second)
+	s.apply(recovered{records: unfinished, cap: 4})
+}
+
+// apply sums up a message's effects, leaving out the routine ones.
+func (s *scene) apply(msg any) string {
+	var said []string
+	for _, e := range s.core.apply(s.now, msg, "asker") {
+		switch e := e.(type) {
+		case store:
+			s.stored[e.record.Run.ID] = e.record
+			said = append(said, map[bool]string{true: "store " + e.record.Event.Type, false: "checkpoint"}[e.announce])
+		case reply:
+			said = append(said, "reply "+describe(e.msg))
+		case removeEnv:
+			said = append(said, "remove "+e.ref)
+		case send:
+			if about := describe(e.msg); about != "" {
+				said = append(said, about)
+			}
+		}
+	}
+	return strings.Join(said, "; ")
+}
+
+func describe(msg any) string {
+	switch m := msg.(type) {
+	case wire.Found:
+		return string(m.Run.State)
+	case wire.Refused:
+		return string(m.Error.Code)
+	case wire.RollCall:
+		return ""
+	case wire.Demand:
+		return strings.TrimSpace(strings.Repeat("offer ", len(m.Put)) + strings.Repeat("release ", len(m.Release)))
+	default:
+		return reflect.TypeOf(msg).Name()
+	}
+}
+
+func (s *scene) expect(msg any, want string) {
+	s.Helper()
+	if got := s.apply(msg); got != want {
+		s.Fatalf("%T\n got: %s\nwant: %s", msg, got, want)
+	}
+}
+
+// pass ticks n times, and returns what happened.
+func (s *scene) pass(n int) (said string) {
+	for range n {
+		s.now = s.now.Add(tickEvery)
+		said = fmt.Sprint(said, s.apply(tick{cap: 4}))
+	}
+	return said
+}
+
+func (s *scene) expectAfter(ticks int, want string) {
+	s.Helper()
+	if got := s.pass(ticks); got != want {
+		s.Fatalf("%d ticks\n got: %s\nwant: %s", ticks, got, want)
+	}
+}
+
+func spawn(id string) wire.Spawn {
+	return wire.Spawn{Cap: 4, Record: wire.Record{Run: schemas.Run{ID: id, Background: true}}}
+}
+
+func (s *scene) grant(id string) wire.Grant {
+	return wire.Grant{Epoch: s.core.feed.epoch, RunID: id, Generation: 1, Attempt: 1, Worker: theWorker.Name}
+}
+
+func attempt(id string) wire.Attempt {
+	return wire.Attempt{RunID: id, Generation: 1, Number: 1, Worker: theWorker}
+}
+
+func (s *scene) started(id string) {
+	s.apply(spawn(id))
+	s.apply(s.grant(id))
+}
+
+func settlement(a wire.Attempt, state schemas.State) wire.Settlement {
+	return wire.Settlement{Progress: wire.Progress{Attempt: a}, Outcome: wire.Outcome{State: state}}
+}
+
+func TestEachStepIsStoredBeforeAnyoneHearsAndRepeatsAreHarmless(t *testing.T) {
+	s := newScene(t)
+	running := wire.Progress{Attempt: attempt("a"), Sequence: 1, Running: true}
+	s.expect(spawn("a"), "store run.created; offer; reply queued")
+	s.expect(spawn("a"), "reply queued")
+	s.expect(wire.Interest{RunID: "a", Waiter: "x"}, "")
+	s.expect(wire.Interest{RunID: "a", Waiter: "x"}, "")
+	s.expect(s.grant("a"), "store run.starting; Start; offer")
+	s.expect(s.grant("a"), "")
+	s.expect(running, "store run.running")
+	s.expect(running, "")
+	s.expect(settlement(attempt("a"), schemas.Succeeded), "store run.succeeded; reply succeeded; Recorded; release")
+	s.expect(settlement(attempt("a"), schemas.Failed), "Recorded")
+	s.expect(wire.Cancel{RunID: "a"}, "reply NotHeld")
+	if s.core.busy() {
+		t.Error("the fleet still ticks")
+	}
+}
+
+func TestOnlyTheCurrentEpochGrantsAndOnlyTheCurrentAttemptSettles(t *testing.T) {
+	s := newScene(t)
+	s.apply(spawn("a"))
+	stale := s.grant("a")
+	s.expect(wire.Resync{Scheduler: "new"}, "offer")
+	s.expect(wire.Resync{Scheduler: "new", Stale: stale.Epoch}, "")
+	s.expect(stale, "")
+	s.expect(s.grant("a"), "store run.starting; Start; offer")
+	for _, change := range []func(*wire.Attempt){
+		func(a *wire.Attempt) { a.Generation++ }, func(a *wire.Attempt) { a.Number++ }, func(a *wire.Attempt) { a.Worker.Instance = "0" },
+	} {
+		other := attempt("a")
+		change(&other)
+		s.expect(settlement(other, schemas.Succeeded), "Recorded")
+	}
+}
+
+func TestCancelledRunKeepsItsSlotUntilItStopsAndNeverRevives(t *testing.T) {
+	s := newScene(t)
+	s.apply(spawn("queued"))
+	s.expect(wire.Cancel{RunID: "queued"}, "store run.cancelled; reply cancelled; release")
+	s.expect(s.grant("queued"), "")
+
+	s.started("a")
+	s.expect(wire.Cancel{RunID: "a"}, "store run.stop_requested; Abort")
+	s.expect(wire.Cancel{RunID: "a"}, "")
+	s.expect(wire.Report{Worker: theWorker}, "Abort")
+	s.restart()
+	s.expect(wire.Report{Worker: wire.Worker{Name: "w", Instance: "2"}}, "store run.cancelled; release")
+}
+
+func TestReconcilingWithAWorker(t *testing.T) {
+	s := newScene(t)
+	s.started("a")
+	s.apply(spawn("queued"))
+	s.expect(wire.Report{Worker: theWorker}, "Start")
+	s.restart()
+	s.expect(wire.Report{Worker: theWorker, Attempts: []wire.Attempt{attempt("a")}}, "")
+	s.expect(wire.Report{Worker: wire.Worker{Name: "w", Instance: "2"}}, "store run.orphaned; release")
+	s.expect(wire.Lookup{RunID: "queued"}, "reply queued")
+
+	s.apply(s.grant("queued"))
+	s.expect(wire.Report{Worker: theWorker}, "")
+}
+
+func TestRunThatMustNotWaitIsStoredOnlyWithItsGrant(t *testing.T) {
+	s := newScene(t)
+	trial := spawn("a")
+	trial.RejectWhenFull, trial.Record.Launch.Env = true, "env"
+	s.expect(trial, "offer")
+	s.expect(wire.Lookup{RunID: "a"}, "reply NotHeld")
+	s.expect(wire.NoSlot{Epoch: s.core.feed.epoch, RunID: "a"}, "reply fleet_full; release")
+	s.expect(trial, "offer")
+	s.expect(trial, "")
+	s.expect(s.grant("a"), "store run.created; store run.starting; Start; reply starting; reply starting; offer")
+}
+
+func TestEnvironmentGoesWithItsLastRun(t *testing.T) {
+	s := newScene(t)
+	for _, id := range []string{"a", "b"} {
+		request := spawn(id)
+		request.Record.Launch.Env = "shared"
+		s.apply(request)
+	}
+	s.restart()
+	s.expect(wire.Cancel{RunID: "a"}, "store run.cancelled; reply cancelled; release")
+	s.expect(wire.Cancel{RunID: "b"}, "store run.cancelled; remove shared; reply cancelled; release")
+}
+
+func TestForegroundRunIsCancelledAfterFifteenSecondsOfAbsence(t *testing.T) {
+	for name, afresh := range map[string]func(*scene){
+		"attending": func(s *scene) { s.apply(wire.Interest{RunID: "a", Attend: true}); s.apply(wire.Withdraw{RunID: "a"}) },
+		"a restart": (*scene).restart,
+		"a sleep":   func(s *scene) { s.now = s.now.Add(time.Hour) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newScene(t)
+			foreground := spawn("a")
+			foreground.Record.Run.Background = false
+			s.apply(foreground)
+			s.apply(spawn("background"))
+			s.expectAfter(14, "")
+			afresh(s)
+			s.expectAfter(15, "")
+			s.expect(wire.Interest{RunID: "a", Waiter: "only watching"}, "")
+			s.expectAfter(1, "store run.cancelled; reply cancelled; release")
+			s.expectAfter(60, "")
+		})
+	}
+}
+
+func TestInterestEndsWithAChangeAWithdrawalOrSilence(t *testing.T) {
+	s := newScene(t)
+	s.started("a")
+	seen := s.stored["a"].Run.UpdatedAt
+	s.expect(wire.Interest{RunID: "a", Waiter: "behind", ChangedAfter: seen - 1}, "reply starting")
+	s.expect(wire.Interest{RunID: "a", Waiter: "current", ChangedAfter: seen}, "")
+	s.expect(wire.Progress{Attempt: attempt("a"), Sequence: 1, Activity: "thinking"}, "reply starting")
+
+	s.apply(wire.Interest{RunID: "a", Waiter: "vanishes"})
+	s.pass(interestTicks + 1)
+	s.apply(wire.Interest{RunID: "a", Waiter: "leaves"})
+	s.expect(wire.Withdraw{RunID: "a", Waiter: "leaves"}, "reply starting")
+	s.expect(settlement(attempt("a"), schemas.Succeeded), "store run.succeeded; Recorded; release")
+}
+
+func TestUsageIsCheckpointedRatherThanWrittenEachTurn(t *testing.T) {
+	s := newScene(t)
+	s.started("a")
+	s.apply(wire.Progress{Attempt: attempt("a"), Sequence: 1, Running: true})
+	for turn := 1; turn <= 20; turn++ {
+		s.expect(wire.Progress{Attempt: attempt("a"), Sequence: turn + 1, Running: true, Usage: schemas.Usage{Turns: turn}}, "")
+	}
+	s.expectAfter(30, "checkpoint")
+	s.restart()
+	s.apply(wire.Report{Worker: wire.Worker{Name: "w", Instance: "2"}})
+	if run := s.stored["a"].Run; run.State != schemas.Orphaned || run.Usage.Turns != 20 {
+		t.Errorf("after a crash: %+v", run)
+	}
+}
+
+func TestDrainStartsNothingMore(t *testing.T) {
+	s := newScene(t)
+	s.started("a")
+	s.expect(wire.Drain{Mode: wire.DrainIfIdle}, "reply runs_active")
+	s.expect(spawn("queued"), "store run.created; offer; reply queued")
+	s.expect(wire.Drain{Mode: wire.DrainInterrupt}, "store run.stop_requested; Abort")
+	s.expect(spawn("late"), "reply unavailable")
+	s.expect(settlement(attempt("a"), schemas.Orphaned), "store run.orphaned; Recorded; release; reply Counted")
+	s.expect(s.grant("queued"), "")
+}
+
+func TestQueueIsBounded(t *testing.T) {
+	s := newScene(t)
+	for i := range maxUnfinished {
+		s.core.hold(&run{Record: spawn(fmt.Sprint(i)).Record})
+	}
+	s.expect(spawn("one too many"), "reply queue_full")
+}

@@ -1,0 +1,44 @@
+package fleet
+
+import (
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+func (c *core) drain(mode wire.DrainMode, from wire.Address) {
+	if load := c.census(); mode == wire.DrainIfIdle && len(c.runs) > 0 {
+		c.refuse(from, schemas.RunsActive,
+			"runs are active (%d running, %d queued); let them finish with `pifleet stop --wait` or end them with `pifleet stop --cancel`",
+			load.Running, load.Queued)
+		return
+	}
+	c.closing = true
+	c.drainers = append(c.drainers, from)
+	for _, r := range c.where(func(*run) bool { return true }) {
+		switch {
+		case r.onTrial():
+			c.drop(r)
+			for _, spawner := range r.spawners {
+				c.refuseClosing(spawner)
+			}
+		case mode == wire.DrainCancel:
+			c.abort(r, schemas.Cancelled, schemas.Errorf(schemas.DaemonStopped, "cancelled to stop the daemon"))
+		case r.started():
+			c.abort(r, schemas.Orphaned, schemas.Errorf(schemas.DaemonStopped,
+				"the daemon was ended while the run was active; `pifleet logs %s` shows how far it got", r.Run.ID))
+		}
+	}
+}
+
+func (c *core) finishDrain() {
+	if len(c.drainers) == 0 {
+		return
+	}
+	if load := c.census(); load.Running == 0 {
+		c.pruneEnvs()
+		for _, drainer := range c.drainers {
+			c.reply(drainer, load)
+		}
+		c.drainers = nil
+	}
+}

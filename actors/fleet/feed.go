@@ -1,0 +1,55 @@
+package fleet
+
+import (
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// feed keeps the scheduler in step with the unfinished runs.
+type feed struct {
+	epoch, sequence int64
+	cap             int
+
+	// What the next Demand will say.
+	put       []wire.Ticket
+	release   []string
+	heartbeat bool
+}
+
+func (c *core) offer(r *run) { c.feed.put = append(c.feed.put, ticket(r)) }
+
+func ticket(r *run) wire.Ticket {
+	return wire.Ticket{
+		RunID: r.Run.ID, Generation: r.Run.Generation, Arrival: r.Arrival, Owner: r.Run.Owner,
+		Project: r.Run.Project, ProjectCap: r.ProjectCap, Background: r.Run.Background,
+		RejectWhenFull: r.onTrial(), Started: r.started(),
+	}
+}
+
+func (c *core) flushFeed() {
+	if f := &c.feed; f.heartbeat || len(f.put)+len(f.release) > 0 {
+		f.sequence++
+		c.demand("")
+	}
+}
+
+// resync opens a new epoch with a snapshot. Grants of earlier epochs no longer
+// count, so the snapshot's started runs are all the slots there are.
+func (c *core) resync(m wire.Resync) {
+	if m.Stale != 0 && m.Stale != c.feed.epoch {
+		return
+	}
+	c.feed = feed{epoch: max(c.feed.epoch, m.Seen) + 1, cap: c.feed.cap}
+	for _, r := range c.where(func(*run) bool { return true }) {
+		c.offer(r)
+	}
+	c.demand(m.Scheduler)
+}
+
+func (c *core) demand(snapshotFor string) {
+	f := &c.feed
+	c.send(wire.Scheduler, wire.Demand{
+		Epoch: f.epoch, Sequence: f.sequence, SnapshotFor: snapshotFor, Cap: f.cap,
+		Workers: c.workers.names(), Put: f.put, Release: f.release, Heartbeat: f.heartbeat,
+	})
+	f.put, f.release, f.heartbeat = nil, nil, false
+}

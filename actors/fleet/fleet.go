@@ -1,0 +1,92 @@
+// Package fleet keeps the record of each unfinished run: it accepts spawns,
+// starts what the scheduler grants, settles each run once and answers waits.
+package fleet
+
+import (
+	"context"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// New describes the fleet actor, which listens at wire.Fleet.
+func New(env shell.Env) *actor.Props {
+	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
+		return &fleet{life: life, journal: &journal{Env: env, revisions: map[string]uint64{}}}
+	})
+}
+
+type fleet struct {
+	life    *shell.Life
+	journal *journal
+	// core is nil until the ledger has been read; early holds what arrives meanwhile.
+	core    *core
+	early   []request
+	ticking bool
+}
+
+type request struct {
+	msg  any
+	from wire.Address
+}
+
+type tickDue struct{}
+
+func (f *fleet) Receive(_ actor.Context, msg any, from wire.Address) {
+	switch msg.(type) {
+	case *actor.Started:
+		f.life.Queue(f.recover)
+	case tickDue:
+		// Queued behind the writes, so that ticks cannot pile up on a slow disk.
+		f.life.Queue(func(context.Context) { f.life.Post(tick{cap: f.configuredCap()}) })
+	case tick:
+		f.ticking = false
+		f.apply(msg, from)
+	case recovered:
+		f.core = newCore()
+		f.apply(msg, from)
+		for _, r := range f.early {
+			f.apply(r.msg, r.from)
+		}
+		f.early = nil
+	default:
+		if f.core == nil {
+			f.early = append(f.early, request{msg, from})
+			return
+		}
+		f.apply(msg, from)
+	}
+}
+
+func (f *fleet) apply(msg any, from wire.Address) {
+	if effects := f.core.apply(time.Now(), msg, from); len(effects) > 0 {
+		f.life.Queue(func(ctx context.Context) {
+			if err := f.journal.perform(ctx, effects); err != nil {
+				f.life.Crash(err)
+			}
+		})
+	}
+	if f.core.busy() && !f.ticking {
+		f.ticking = true
+		f.life.After(tickEvery, tickDue{})
+	}
+}
+
+func (f *fleet) recover(ctx context.Context) {
+	records, err := f.journal.recover(ctx)
+	if err != nil {
+		f.life.Crash(err)
+		return
+	}
+	f.life.Post(recovered{records: records, cap: f.configuredCap()})
+}
+
+// configuredCap is 0 while the config is broken: better to start nothing than to guess.
+func (f *fleet) configuredCap() int {
+	settings, _ := config.Load(f.journal.Home)
+	return settings.Cap
+}

@@ -1,0 +1,90 @@
+package fleet
+
+import (
+	"slices"
+	"time"
+
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// Time is counted in ticks, which neither a sleep nor a stopped daemon uses up.
+const (
+	tickEvery     = time.Second
+	absenceTicks  = 15
+	interestTicks = 15
+	sleepGap      = 5 * tickEvery
+)
+
+// interest is a wait that has not been answered yet.
+type interest struct {
+	wire.Interest
+	replyTo wire.Address
+	age     int
+}
+
+// stored returns the unfinished run with the id, or answers that there is none.
+func (c *core) stored(runID string, from wire.Address) *run {
+	r := c.runs[runID]
+	if r == nil || r.onTrial() {
+		c.reply(from, wire.NotHeld{})
+		return nil
+	}
+	return r
+}
+
+func (c *core) declare(m wire.Interest, from wire.Address) *run {
+	r := c.stored(m.RunID, from)
+	if r != nil {
+		if m.Attend {
+			r.absence = 0
+		}
+		r.forget(m.Waiter)
+		r.interests = append(r.interests, interest{Interest: m, replyTo: from})
+		c.notify(r)
+	}
+	return r
+}
+
+func (c *core) withdraw(m wire.Withdraw, from wire.Address) {
+	if r := c.runs[m.RunID]; r != nil {
+		r.forget(m.Waiter)
+	}
+	c.lookup(m.RunID, from)
+}
+
+func (r *run) forget(waiter string) {
+	r.interests = slices.DeleteFunc(r.interests, func(i interest) bool { return i.Waiter == waiter })
+}
+
+// notify answers the waits that r's present state satisfies.
+func (c *core) notify(r *run) {
+	r.interests = slices.DeleteFunc(r.interests, func(i interest) bool {
+		satisfied := r.Run.State.Settled() || i.ChangedAfter != 0 && r.Run.UpdatedAt > i.ChangedAfter
+		if satisfied {
+			c.reply(i.replyTo, wire.Found{Run: r.Run})
+		}
+		return satisfied
+	})
+}
+
+func (c *core) expireInterests(r *run) {
+	for i := range r.interests {
+		r.interests[i].age++
+	}
+	r.interests = slices.DeleteFunc(r.interests, func(i interest) bool { return i.age > interestTicks })
+}
+
+// checkPresence cancels a foreground run whose caller has stopped attending.
+func (c *core) checkPresence(r *run, afresh bool) {
+	if r.Run.Background || r.onTrial() {
+		return
+	}
+	if afresh {
+		r.absence = 0
+	}
+	if r.absence++; r.absence > absenceTicks {
+		c.abort(r, schemas.Cancelled, schemas.Errorf(schemas.CallerAbsent,
+			"its caller was absent for %d s; start a run in the background to let it outlive its caller", absenceTicks))
+	}
+}

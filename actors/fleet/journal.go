@@ -1,0 +1,116 @@
+package fleet
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/internal/artifacts"
+	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const storeTimeout = 10 * time.Second
+
+var errInterrupted = errors.New("an earlier write was interrupted")
+
+// journal performs the core's effects, one at a time, beside the mailbox.
+type journal struct {
+	shell.Env
+	revisions map[string]uint64
+	// replaced holds the revisions to discard once the replies have gone out.
+	replaced []uint64
+	// failure is set once the core has got ahead of the store. From then on
+	// nothing is stored or sent, until a restart rebuilds the core.
+	failure error
+}
+
+// recover completes the write that a crash may have cut short, and returns the unfinished runs.
+func (j *journal) recover(ctx context.Context) ([]wire.Record, error) {
+	latest, err := j.Ledger.Latest(ctx)
+	if latest != nil {
+		var announced bool
+		if announced, err = j.Ledger.Announced(ctx, &latest.Record); err == nil && !announced {
+			err = j.complete(ctx, &latest.Record, true)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	entries, err := j.Ledger.Unfinished(ctx)
+	var records []wire.Record
+	for _, entry := range entries {
+		j.revisions[entry.Record.Run.ID] = entry.Revision
+		records = append(records, entry.Record)
+	}
+	return records, err
+}
+
+// perform returns the error of the store that failed, the first time that one does.
+func (j *journal) perform(ctx context.Context, effects []effect) (err error) {
+	for _, e := range effects {
+		if j.failure != nil {
+			if e, ok := e.(reply); ok {
+				j.Bridge.Send(e.to, wire.Refused{Error: *schemas.Errorf(schemas.StoreError,
+					"%v; check the disk that holds %s", j.failure, j.Home.State())})
+			}
+			continue
+		}
+		switch e := e.(type) {
+		case store:
+			j.failure = errInterrupted // stays if the write panics
+			err = j.store(ctx, e)
+			j.failure = err
+		case send:
+			j.Bridge.Send(e.to, e.msg)
+		case reply:
+			j.Bridge.Send(e.to, e.msg)
+		case removeEnv:
+			j.tolerate(envfile.Remove(j.Home, e.ref))
+		case pruneEnvs:
+			j.tolerate(envfile.Prune(j.Home, e.needed, time.Now()))
+		}
+	}
+	for ; len(j.replaced) > 0 && j.failure == nil; j.replaced = j.replaced[1:] {
+		err = j.Ledger.Discard(context.WithoutCancel(ctx), j.replaced[0])
+		j.failure = err
+	}
+	return err
+}
+
+func (j *journal) store(ctx context.Context, e store) error {
+	// A write that has begun is seen through, so that the next life reads its result.
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
+	defer cancel()
+	id := e.record.Run.ID
+	revision, err := j.Ledger.Write(ctx, &e.record, j.revisions[id])
+	if err != nil {
+		return err
+	}
+	if previous := j.revisions[id]; previous != 0 {
+		j.replaced = append(j.replaced, previous)
+	}
+	if j.revisions[id] = revision; e.record.Run.State.Settled() {
+		delete(j.revisions, id)
+	}
+	return j.complete(ctx, &e.record, e.announce)
+}
+
+// complete does what follows a record's write. The event comes last, so that
+// its presence shows the rest to be done.
+func (j *journal) complete(ctx context.Context, record *wire.Record, announce bool) error {
+	j.tolerate(artifacts.Of(j.Home, record.Run.ID).Mirror(record))
+	if announce {
+		return j.Ledger.Announce(ctx, record)
+	}
+	return nil
+}
+
+// tolerate logs the failure of a file that the fleet can do without.
+func (j *journal) tolerate(err error) {
+	if err != nil {
+		j.Log.Warn("a file could not be updated", "cause", err)
+	}
+}

@@ -1,0 +1,54 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// workers knows each worker's present instance, and the instances it replaced,
+// whose late reports must not count.
+type workers struct {
+	current  map[string]wire.Worker
+	replaced map[wire.Worker]bool
+}
+
+func newWorkers() workers {
+	return workers{current: map[string]wire.Worker{}, replaced: map[wire.Worker]bool{}}
+}
+
+func (w workers) names() []string { return slices.Sorted(maps.Keys(w.current)) }
+
+func (c *core) rollCall() { c.send(wire.Workers, wire.RollCall{}) }
+
+func (c *core) tellWorker(a wire.Attempt, msg any) { c.send(wire.WorkerAt(a.Worker.Name), msg) }
+
+// reconcile compares a worker's attempts with the fleet's. It settles those that
+// died with an earlier instance, and repeats the orders that may have been lost.
+func (c *core) reconcile(m wire.Report) {
+	if c.workers.replaced[m.Worker] {
+		return
+	}
+	if known, ok := c.workers.current[m.Worker.Name]; known != m.Worker {
+		if ok {
+			c.workers.replaced[known] = true
+		}
+		c.workers.current[m.Worker.Name] = m.Worker
+		c.feed.heartbeat = true
+	}
+	for _, r := range c.where(func(r *run) bool { return r.started() && r.Attempt.Worker.Name == m.Worker.Name }) {
+		switch {
+		case r.Attempt.Worker != m.Worker && r.Abort != nil:
+			c.settle(r, *r.Abort)
+		case r.Attempt.Worker != m.Worker:
+			c.settle(r, wire.Outcome{State: schemas.Orphaned, Error: schemas.Errorf(schemas.WorkerLost,
+				"the daemon or its worker restarted while the run was active; `pifleet logs %s` shows how far it got", r.Run.ID)})
+		case r.Abort != nil:
+			c.tellWorker(r.Attempt, wire.Abort{Attempt: r.Attempt, Outcome: *r.Abort})
+		case !slices.Contains(m.Attempts, r.Attempt):
+			c.start(r)
+		}
+	}
+}

@@ -1,0 +1,145 @@
+// Package host supervises one session host: a Pi process that runs the
+// sessions of many children.
+package host
+
+import (
+	"context"
+	"slices"
+	"sync/atomic"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/pifleet/pifleet/actors/internal/local"
+	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/hostpipe"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// A host with sessions is killed after this many beats without a word. Beats
+// are counted rather than timed, so a sleeping machine kills nothing.
+const (
+	beatEvery      = 2 * time.Second
+	maxSilentBeats = 30
+)
+
+// New describes the actor of one host, as a child of its worker. The process
+// ends with the actor's life, so a restart only reports that it is down.
+func New(env shell.Env, spec local.HostSpec) *actor.Props {
+	var begun atomic.Bool
+	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
+		return &host{env: env, life: life, spec: spec, restarted: begun.Swap(true), sessions: map[string]*actor.PID{}}
+	})
+}
+
+type host struct {
+	env       shell.Env
+	life      *shell.Life
+	spec      local.HostSpec
+	restarted bool
+
+	// process is nil until Pi has said hello; early holds the sessions that wait for that.
+	process  *process
+	early    []local.Open
+	sessions map[string]*actor.PID
+
+	kill    context.CancelCauseFunc
+	beating bool
+	silence int
+}
+
+type (
+	ready struct{ process *process }
+	beat  struct{}
+)
+
+func (h *host) Receive(c actor.Context, msg any, _ wire.Address) {
+	switch m := msg.(type) {
+	case *actor.Started:
+		h.start()
+	case ready:
+		h.process, h.silence = m.process, 0
+		for _, open := range h.early {
+			h.open(open)
+		}
+		h.early = nil
+	case local.Open:
+		h.open(m)
+	case local.Abort:
+		h.abort(c, m)
+	case local.Leave:
+		delete(h.sessions, m.Session)
+	case hostpipe.Frame:
+		h.silence = 0
+		if child := h.sessions[m.Session]; child != nil {
+			c.Send(child, local.Frame{Frame: m, PID: h.process.pid()})
+		}
+	case beat:
+		h.beat()
+	case local.HostDown:
+		c.Request(c.Parent(), m)
+	}
+}
+
+func (h *host) start() {
+	var alive context.Context
+	alive, h.kill = context.WithCancelCause(context.Background())
+	if h.restarted {
+		h.life.Post(local.HostDown{Cause: schemas.Errorf(schemas.HostDied,
+			"pifleet failed while supervising the session host; the daemon's log has the cause")})
+		return
+	}
+	h.life.Go(func(life context.Context) {
+		defer context.AfterFunc(life, func() { h.kill(nil) })()
+		cause := run(alive, h.env, h.spec, h.life.Post)
+		if life.Err() == nil {
+			h.env.Log.Warn("a session host ended", "cause", cause)
+		}
+		h.life.Post(local.HostDown{Cause: cause})
+	})
+}
+
+func (h *host) open(m local.Open) {
+	h.sessions[m.Session] = m.Child
+	h.keepBeating()
+	if h.process == nil {
+		h.early = append(h.early, m)
+		return
+	}
+	h.send(hostpipe.Command{Type: hostpipe.Open, Session: m.Session, Open: &m.Opening})
+}
+
+func (h *host) abort(c actor.Context, m local.Abort) {
+	if h.process != nil {
+		h.send(hostpipe.Command{Type: hostpipe.Abort, Session: m.Session})
+		return
+	}
+	h.early = slices.DeleteFunc(h.early, func(open local.Open) bool { return open.Session == m.Session })
+	c.Send(m.Child, local.Frame{Frame: hostpipe.Frame{Type: hostpipe.Closed}})
+}
+
+func (h *host) send(command hostpipe.Command) {
+	process := h.process
+	h.life.Queue(func(context.Context) { process.send(command) })
+}
+
+func (h *host) keepBeating() {
+	if !h.beating && len(h.sessions) > 0 {
+		h.beating = true
+		h.life.After(beatEvery, beat{})
+	}
+}
+
+func (h *host) beat() {
+	h.beating = false
+	if h.silence++; h.silence > maxSilentBeats {
+		h.kill(schemas.Errorf(schemas.HostDied,
+			"the session host did not respond for %s and was killed; an extension may be blocking it", maxSilentBeats*beatEvery))
+		return
+	}
+	if h.process != nil {
+		h.send(hostpipe.Command{Type: hostpipe.Ping})
+	}
+	h.keepBeating()
+}

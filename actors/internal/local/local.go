@@ -1,0 +1,51 @@
+// Package local defines the messages between a worker, its children and its
+// hosts. They carry environments, so they never cross the bus.
+package local
+
+import (
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/hostpipe"
+)
+
+// HostSpec describes a session host. Children with equal specs share one.
+type HostSpec struct {
+	Command []string
+	Env     []string
+	Dir     string
+	// Dedicated names the only session that may use the host, if there is one.
+	Dedicated string
+}
+
+// Open asks the worker to seat a child's session on a fitting host.
+type Open struct {
+	Session string
+	Child   *actor.PID
+	Host    HostSpec
+	Opening hostpipe.Opening
+}
+
+// Abort asks a session's host to stop it. The answer is a Closed frame or HostDown.
+type Abort struct {
+	Session string
+	Child   *actor.PID
+}
+
+// Leave gives up a session's seat. Spoiled says that the host may still be
+// running part of the session, and so must take no others.
+type Leave struct {
+	Session string
+	Spoiled bool
+}
+
+// Frame is a line from a host, for the child whose session it concerns.
+type Frame struct {
+	hostpipe.Frame
+	PID int
+}
+
+// HostDown says that a host's process and all its descendants are gone.
+type HostDown struct {
+	Cause *schemas.Error
+}

@@ -1,0 +1,112 @@
+// Package shell is what every actor needs around its core: a bounded way in
+// from the bus, timers, and a place for I/O that does not block the mailbox.
+package shell
+
+import (
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/pifleet/pifleet/bus/bridge"
+	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/procs"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// mailboxLimit is how many bus messages an actor may have waiting.
+const mailboxLimit = 1024
+
+// Env is what actors share.
+type Env struct {
+	Home   home.Dir
+	Scope  procs.Scope
+	Bridge *bridge.Bridge
+	Ledger *ledger.Ledger
+	Log    *slog.Logger
+}
+
+// Behavior is one life of an actor. A restart ends it and builds another.
+type Behavior interface {
+	// Receive handles a message. replyTo is set if it was a request on the bus.
+	Receive(c actor.Context, msg any, replyTo wire.Address)
+}
+
+// Props describes an actor whose every life is built by begin.
+func Props(log *slog.Logger, begin func(*Life) Behavior, options ...actor.PropsOption) *actor.Props {
+	return actor.PropsFromProducer(func() actor.Actor { return &incarnation{log: log, begin: begin} }, options...)
+}
+
+// Listen feeds an address's messages to an actor, across its restarts.
+func Listen(b *bridge.Bridge, at wire.Address, root *actor.RootContext, pid *actor.PID) (stop func(), err error) {
+	waiting, stopped := make(chan struct{}, mailboxLimit), make(chan struct{})
+	unsubscribe, err := b.Listen(at, func(msg any, replyTo wire.Address) {
+		select {
+		case waiting <- struct{}{}:
+			root.Send(pid, delivery{msg: msg, replyTo: replyTo, waiting: waiting})
+		case <-stopped:
+		}
+	})
+	return func() { unsubscribe(); close(stopped) }, err
+}
+
+// Restart is a one-for-one strategy that stops an actor only if it fails more
+// than ten times in a minute.
+func Restart() actor.PropsOption {
+	return actor.WithSupervisor(actor.NewOneForOneStrategy(10, time.Minute, actor.DefaultDecider))
+}
+
+type delivery struct {
+	msg     any
+	replyTo wire.Address
+	waiting chan struct{}
+}
+
+type incarnation struct {
+	log      *slog.Logger
+	begin    func(*Life) Behavior
+	life     *Life
+	behavior Behavior
+}
+
+func (in *incarnation) Receive(c actor.Context) {
+	defer in.report(c)
+	switch m := c.Message().(type) {
+	case *actor.Started:
+		in.life = newLife(c)
+		in.behavior = in.begin(in.life)
+		in.behavior.Receive(c, m, "")
+	case *actor.Restarting, *actor.Stopping:
+		in.life.end()
+	case delivery:
+		<-m.waiting
+		in.handle(c, m.msg, m.replyTo)
+	case posted:
+		if m.life != in.life {
+			return
+		}
+		if failure, ok := m.msg.(crash); ok {
+			panic(failure.cause)
+		}
+		in.handle(c, m.msg, "")
+	default:
+		in.handle(c, m, "")
+	}
+}
+
+func (in *incarnation) handle(c actor.Context, msg any, replyTo wire.Address) {
+	if in.life.ctx.Err() == nil {
+		in.behavior.Receive(c, msg, replyTo)
+	}
+}
+
+// report logs a failure with its stack, which protoactor would drop.
+func (in *incarnation) report(c actor.Context) {
+	if cause := recover(); cause != nil {
+		in.log.Error("actor failed", "actor", c.Self().Id, "cause", fmt.Sprint(cause), "stack", string(debug.Stack()))
+		panic(cause)
+	}
+}

@@ -1,0 +1,102 @@
+package scheduler
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// core follows the fleet's feed and answers it. It stores nothing: after a
+// restart or a gap in the feed it asks for a snapshot, and grants nothing
+// until it has one.
+type core struct {
+	instance        string
+	epoch, sequence int64
+	workers         []string
+	queue           *queue
+	// refused holds the NoSlot answers that the fleet has not acted on yet.
+	refused map[string]wire.NoSlot
+}
+
+func newCore(instance string) *core { return &core{instance: instance, queue: newQueue()} }
+
+// resync is the request for a snapshot, to replace the given epoch or, if 0, any.
+func (c *core) resync(stale int64) []any {
+	return []any{wire.Resync{Scheduler: c.instance, Stale: stale, Seen: c.epoch}}
+}
+
+// apply takes the next part of the feed and returns the messages for the fleet.
+func (c *core) apply(d wire.Demand) (out []any) {
+	switch {
+	case d.SnapshotFor == c.instance && d.Epoch > c.epoch:
+		c.queue, c.refused = newQueue(), map[string]wire.NoSlot{}
+	case d.Epoch == c.epoch && d.Sequence <= c.sequence:
+		return nil
+	case d.Epoch != c.epoch || d.Sequence != c.sequence+1:
+		return c.resync(d.Epoch)
+	}
+	c.epoch, c.sequence, c.workers, c.queue.cap = d.Epoch, d.Sequence, d.Workers, d.Cap
+	for _, runID := range d.Release {
+		c.queue.release(runID)
+		delete(c.refused, runID)
+	}
+	for _, t := range d.Put {
+		c.queue.put(t)
+	}
+	if d.Heartbeat {
+		out = c.unconfirmed()
+	}
+	for len(c.workers) > 0 {
+		t, ok := c.queue.start()
+		if !ok {
+			break
+		}
+		out = append(out, c.grant(t))
+	}
+	for _, t := range d.Put {
+		if _, waits := c.queue.waiting[t.RunID]; waits && t.RejectWhenFull {
+			c.refused[t.RunID] = wire.NoSlot{Epoch: c.epoch, RunID: t.RunID, Reason: c.reason(t)}
+			c.queue.release(t.RunID)
+			out = append(out, c.refused[t.RunID])
+		}
+	}
+	return out
+}
+
+func (c *core) grant(t wire.Ticket) wire.Grant {
+	return wire.Grant{Epoch: c.epoch, RunID: t.RunID, Generation: t.Generation, Attempt: 1, Worker: c.workers[0]}
+}
+
+func (c *core) unconfirmed() (out []any) {
+	for _, t := range slices.SortedFunc(maps.Values(c.queue.held), byArrival) {
+		if !t.Started && len(c.workers) > 0 {
+			out = append(out, c.grant(t))
+		}
+	}
+	for _, runID := range slices.Sorted(maps.Keys(c.refused)) {
+		out = append(out, c.refused[runID])
+	}
+	return out
+}
+
+func (c *core) locate(request wire.Locate) wire.Located {
+	places := map[string]wire.Place{}
+	for _, runID := range request.RunIDs {
+		if t, ok := c.queue.waiting[runID]; ok {
+			places[runID] = wire.Place{Position: c.queue.position(t), Reason: c.reason(t)}
+		}
+	}
+	return wire.Located{Places: places}
+}
+
+func (c *core) reason(t wire.Ticket) string {
+	switch {
+	case len(c.workers) == 0:
+		return "no worker is taking runs"
+	case c.queue.cap == 0:
+		return "the config cannot be read, so the cap is unknown; `pifleet status` says why"
+	default:
+		return c.queue.obstacle(t)
+	}
+}

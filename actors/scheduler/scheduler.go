@@ -1,0 +1,39 @@
+// Package scheduler decides which run gets the next slot.
+package scheduler
+
+import (
+	"crypto/rand"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/bus/bridge"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// New describes the scheduler actor, which listens at wire.Scheduler.
+func New(env shell.Env) *actor.Props {
+	return shell.Props(env.Log, func(*shell.Life) shell.Behavior {
+		return &scheduler{bridge: env.Bridge, core: newCore(rand.Text())}
+	})
+}
+
+type scheduler struct {
+	bridge *bridge.Bridge
+	core   *core
+}
+
+func (s *scheduler) Receive(_ actor.Context, msg any, replyTo wire.Address) {
+	var toFleet []any
+	switch m := msg.(type) {
+	case *actor.Started:
+		toFleet = s.core.resync(0)
+	case wire.Demand:
+		toFleet = s.core.apply(m)
+	case wire.Locate:
+		s.bridge.Send(replyTo, s.core.locate(m))
+	}
+	for _, out := range toFleet {
+		s.bridge.Send(wire.Fleet, out)
+	}
+}

@@ -1,0 +1,188 @@
+package actors
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"log/slog"
+	"os"
+	"path"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+	"github.com/nats-io/nats.go"
+	"go.uber.org/goleak"
+
+	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/bus/bridge"
+	"github.com/pifleet/pifleet/bus/broker"
+	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/api"
+	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/internal/procs"
+	"github.com/pifleet/pifleet/internal/scripted"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+// rig is the whole daemon in this process, with a cap of one and real Pi.
+type rig struct {
+	*testing.T
+	env   Env
+	conn  *nats.Conn
+	tree  *Tree
+	model *scripted.Server
+	// Each request to the model sends its task on asked, and is answered once open is closed.
+	asked chan string
+	open  chan struct{}
+}
+
+func newRig(t *testing.T) *rig {
+	t.Parallel()
+	r := &rig{T: t, asked: make(chan string, 10), open: make(chan struct{})}
+	dir, log := home.Dir(t.TempDir()), slog.New(slog.NewTextHandler(t.Output(), nil))
+	r.model = must(scripted.Start(func(request scripted.Request, response *scripted.Response) {
+		r.asked <- request.Task()
+		select {
+		case <-r.open:
+			response.Say("done")
+		case <-response.Gone():
+		}
+	}))
+	t.Cleanup(func() { _ = r.model.Close() })
+	must(0, errors.Join(dir.Prepare(), r.model.Configure(dir), os.WriteFile(dir.Path("pi-subagents.json"), []byte(`{"maxConcurrency":1}`), 0o600)))
+	server := must(broker.Start(dir.State("store"), launch.Access{}, log))
+	t.Cleanup(server.Close)
+	r.conn = must(server.Connect())
+	t.Cleanup(r.conn.Close)
+	r.env = Env{Home: dir, Scope: must(procs.ScopeOf(dir.State())), Bridge: bridge.New(r.conn, log), Ledger: must(ledger.Open(t.Context(), r.conn)), Log: log}
+	t.Cleanup(must(api.Start(api.Env{Home: dir, Conn: r.conn, Bridge: r.env.Bridge, Ledger: r.env.Ledger, Log: log})).Close)
+	return r
+}
+
+func (r *rig) start() *rig {
+	r.tree = must(Start(r.Context(), r.env))
+	r.Cleanup(func() {
+		r.tree.Stop()
+		if left := must(procs.Marked(context.Background(), r.env.Scope.All())); len(left) > 0 {
+			r.Errorf("processes left behind: %v", left)
+		}
+	})
+	return r
+}
+
+func (r *rig) request(verb schemas.Verb, request any) (run schemas.Run) {
+	reply := must(r.conn.Request(bus.APISubject(verb), must(json.Marshal(request)), time.Minute))
+	must(0, json.Unmarshal(reply.Data, &run))
+	return run
+}
+
+func (r *rig) spawn(task string) string {
+	env := must(envfile.Write(r.env.Home, []string{"PI_OFFLINE=1", "HOME=" + string(r.env.Home), "PATH=" + must(filepath.Abs("../.tools/bin"))}))
+	return r.request(schemas.VerbSpawn, schemas.SpawnRequest{Task: task, Caller: schemas.Caller{Env: env, Cwd: string(r.env.Home)}}).ID
+}
+
+func (r *rig) awaitRequest(task string) {
+	select {
+	case got := <-r.asked:
+		if got != task {
+			r.Fatalf("the model was asked %q, want %q", got, task)
+		}
+	case <-time.After(time.Minute):
+		r.Fatalf("the model was never asked %q; has `make setup` fetched Pi?", task)
+	}
+}
+
+func (r *rig) wantState(id string, want schemas.State) {
+	r.Helper()
+	if run := r.request(schemas.VerbWait, schemas.WaitRequest{ID: id}); run.State != want {
+		r.Errorf("%s is %s (%v), want %s", run.Task, run.State, run.Error, want)
+	}
+}
+
+// restart does to an actor what its supervisor does after a panic.
+func (r *rig) restart(name string) {
+	registry := r.tree.system.ProcessRegistry
+	for _, bucket := range registry.LocalPIDs.LocalPIDs {
+		for id, process := range bucket.Items() {
+			if strings.HasPrefix(path.Base(id), name) {
+				process.(actor.Process).SendSystemMessage(actor.NewPID(registry.Address, id), &actor.Restart{})
+				return
+			}
+		}
+	}
+	r.Fatalf("there is no actor %s", name)
+}
+
+func TestRestartOfAnyActorLosesNoRunAndRepeatsNone(t *testing.T) {
+	for name, want := range map[string]schemas.State{
+		"fleet": schemas.Succeeded, "scheduler": schemas.Succeeded,
+		"worker": schemas.Orphaned, "child": schemas.Failed, "host": schemas.Failed,
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t).start()
+			active, queued := r.spawn("active"), r.spawn("queued")
+			r.awaitRequest("active")
+			r.restart(name)
+			if want != schemas.Succeeded {
+				r.wantState(active, want)
+			} else if run := r.request(schemas.VerbGet, schemas.RunRequest{ID: queued}); run.State != schemas.Queued {
+				t.Errorf("the queued run is %s", run.State)
+			}
+			close(r.open)
+			r.wantState(active, want)
+			r.wantState(queued, schemas.Succeeded)
+			if r.awaitRequest("queued"); len(r.asked) > 0 {
+				t.Errorf("%s was asked again", <-r.asked)
+			}
+		})
+	}
+}
+
+func TestRefusedWriteIsNotAcknowledgedAndTheFleetRebuilds(t *testing.T) {
+	r := newRig(t).start()
+	r.spawn("active")
+	queued := r.spawn("queued")
+	r.awaitRequest("active")
+	entry := must(r.env.Ledger.Get(t.Context(), queued))
+	must(r.env.Ledger.Write(t.Context(), &entry.Record, entry.Revision))
+
+	if refused := r.request(schemas.VerbCancel, schemas.CancelRequest{ID: queued}); refused.ID != "" || refused.Error.Code != schemas.StoreError {
+		t.Fatalf("a cancel that was not stored gave %+v", refused)
+	}
+	close(r.open)
+	r.awaitRequest("queued")
+	r.wantState(queued, schemas.Succeeded)
+}
+
+func TestWriteThatACrashCutShortIsCompleted(t *testing.T) {
+	r := newRig(t)
+	record := wire.Record{Run: schemas.Run{ID: "abcdefgh", State: schemas.Running}}
+	revision := must(r.env.Ledger.Write(t.Context(), &record, 0))
+	record.Run.State, record.Event = schemas.Succeeded, schemas.Event{RunID: "abcdefgh", Type: "run.succeeded", Sequence: 4}
+	must(r.env.Ledger.Write(t.Context(), &record, revision))
+	events := must(r.conn.SubscribeSync(bus.EventSubject("*", ">")))
+
+	r.start()
+	if event := must(events.NextMsg(time.Minute)); !strings.HasSuffix(event.Subject, "abcdefgh.run.succeeded") {
+		t.Errorf("announced %s", event.Subject)
+	}
+	r.wantState("abcdefgh", schemas.Succeeded)
+	if status := must(os.ReadFile(r.env.Home.State("runs", "abcdefgh", "status.json"))); !strings.Contains(string(status), "succeeded") {
+		t.Errorf("status.json is %s", status)
+	}
+}

@@ -1,0 +1,175 @@
+// Package api serves the public JSON API. It validates a request, applies the
+// config and the role, and turns it into messages for the actors or reads of the ledger.
+package api
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"log/slog"
+	"runtime/debug"
+	"sync"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
+
+	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/bus/bridge"
+	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/build"
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const (
+	// maxInFlight bounds the open requests of each verb.
+	maxInFlight = 16_384
+	// askTimeout is how long an actor gets to answer.
+	askTimeout = 30 * time.Second
+)
+
+// Env is what the API needs from the daemon.
+type Env struct {
+	Home   home.Dir
+	Conn   *nats.Conn
+	Bridge *bridge.Bridge
+	Ledger *ledger.Ledger
+	Log    *slog.Logger
+	URL    string
+	// Stop is called when a stop request has drained the fleet, before the reply.
+	Stop func() error
+}
+
+// Service is the running API.
+type Service struct {
+	Env
+	startedAt time.Time
+	micro     micro.Service
+
+	ctx    context.Context
+	cancel context.CancelFunc
+	// mu orders the admission of requests against Close.
+	mu       sync.Mutex
+	handlers sync.WaitGroup
+}
+
+// Start registers the service "pifleet" with an endpoint for each verb.
+func Start(env Env) (*Service, error) {
+	service, err := micro.AddService(env.Conn, micro.Config{
+		Name: "pifleet", Version: build.Version, Description: "A durable fleet of Pi subagents",
+	})
+	if err != nil {
+		return nil, err
+	}
+	s := &Service{Env: env, startedAt: time.Now(), micro: service}
+	s.ctx, s.cancel = context.WithCancel(context.Background())
+	err = errors.Join(
+		serve(s, schemas.VerbSpawn, s.spawn),
+		serve(s, schemas.VerbGet, s.get),
+		serve(s, schemas.VerbList, s.list),
+		serve(s, schemas.VerbWait, s.wait),
+		serve(s, schemas.VerbCancel, s.cancelRun),
+		serve(s, schemas.VerbResult, s.result),
+		serve(s, schemas.VerbLogs, s.logs),
+		serve(s, schemas.VerbOutput, s.output),
+		serve(s, schemas.VerbStatus, s.status),
+		serve(s, schemas.VerbStop, s.stop),
+		env.Conn.Flush(),
+	)
+	if err != nil {
+		s.Close()
+		return nil, err
+	}
+	return s, nil
+}
+
+// Close ends the open requests, and returns once each has been answered.
+func (s *Service) Close() {
+	s.mu.Lock()
+	s.cancel()
+	s.mu.Unlock()
+	s.handlers.Wait()
+	_ = s.micro.Stop()
+}
+
+// serve handles each request on a goroutine of its own, as many of them wait.
+func serve[Request, Reply any](s *Service, verb schemas.Verb, handle func(context.Context, Request) (Reply, error)) error {
+	decode := decoder[Request]()
+	open := make(chan struct{}, maxInFlight)
+	answer := func(body []byte) (reply Reply, err error) {
+		defer func() {
+			if cause := recover(); cause != nil {
+				err = fmt.Errorf("%v\n%s", cause, debug.Stack())
+			}
+		}()
+		request, err := decode(body)
+		if err != nil {
+			return reply, err
+		}
+		return handle(s.ctx, request)
+	}
+	return s.micro.AddEndpoint(string(verb), micro.HandlerFunc(func(request micro.Request) {
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		if len(open) == cap(open) {
+			s.respond(request, nil, schemas.Errorf(schemas.Busy, "%d %s requests are open, which is the limit; try again later", cap(open), verb))
+			return
+		}
+		if err := s.ctx.Err(); err != nil {
+			s.respond(request, nil, err)
+			return
+		}
+		open <- struct{}{}
+		s.handlers.Go(func() {
+			reply, err := answer(request.Data())
+			s.respond(request, reply, err)
+			<-open
+		})
+	}), micro.WithEndpointSubject(bus.APISubject(verb)))
+}
+
+// respond publishes the answer itself: micro's own methods write to the request
+// while micro reads it, once the handler has returned.
+func (s *Service) respond(request micro.Request, reply any, err error) {
+	if request.Reply() == "" {
+		return
+	}
+	msg := nats.NewMsg(request.Reply())
+	if err != nil {
+		refusal := s.refusal(request.Subject(), err)
+		msg.Header.Set(micro.ErrorCodeHeader, string(refusal.Code))
+		msg.Header.Set(micro.ErrorHeader, text.Line(refusal.Message, 200))
+		reply = schemas.ErrorReply{Error: *refusal}
+	}
+	if msg.Data, err = json.Marshal(reply); err == nil {
+		err = s.Conn.PublishMsg(msg)
+	}
+	if err != nil {
+		s.Log.Warn("reply not sent", "subject", request.Subject(), "cause", err)
+	}
+}
+
+func (s *Service) refusal(subject string, err error) *schemas.Error {
+	if refusal, ok := errors.AsType[*schemas.Error](err); ok {
+		return refusal
+	}
+	if s.ctx.Err() != nil {
+		return schemas.Errorf(schemas.Unavailable, "the daemon is shutting down; try again in a moment")
+	}
+	s.Log.Error("request failed", "subject", subject, "cause", err)
+	if errors.Is(err, context.DeadlineExceeded) {
+		return schemas.Errorf(schemas.Unavailable, "the fleet did not answer in time; try again")
+	}
+	return schemas.Errorf(schemas.RuntimeError, "%s; see %s", text.Line(err.Error(), 300), s.Home.Log())
+}
+
+// ask is bridge.Ask within askTimeout.
+func ask[Reply any](ctx context.Context, s *Service, to wire.Address, msg any) (Reply, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	return bridge.Ask[Reply](ctx, s.Bridge, to, msg)
+}

@@ -1,0 +1,59 @@
+package api
+
+import (
+	"context"
+	"os"
+	"time"
+
+	"github.com/pifleet/pifleet/internal/build"
+	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+func (s *Service) status(ctx context.Context, _ schemas.StatusRequest) (schemas.Status, error) {
+	load, err := ask[wire.Counted](ctx, s, wire.Fleet, wire.Census{})
+	return s.describe(load), err
+}
+
+func (s *Service) describe(load wire.Counted) schemas.Status {
+	status := schemas.Status{
+		PID: os.Getpid(), Version: build.Version, URL: s.URL, StateDir: s.Home.State(),
+		StartedAt: s.startedAt.UnixMilli(), Running: load.Running, Queued: load.Queued,
+	}
+	settings, err := config.Load(s.Home)
+	if status.Cap = settings.Cap; err != nil {
+		status.Warnings = []string{err.Error()}
+	}
+	return status
+}
+
+func (s *Service) stop(ctx context.Context, request schemas.StopRequest) (schemas.Status, error) {
+	drain := wire.Drain{Mode: wire.DrainIfIdle}
+	switch request.WhenActive {
+	case schemas.StopCancel:
+		drain.Mode = wire.DrainCancel
+	case schemas.StopWait:
+		s.awaitIdle(ctx)
+	}
+	load, err := ask[wire.Counted](ctx, s, wire.Fleet, drain)
+	if err != nil {
+		return schemas.Status{}, err
+	}
+	return s.describe(load), s.Stop()
+}
+
+// awaitIdle waits a few seconds at most, and the fleet stays open meanwhile:
+// a client that gives up waiting leaves nothing behind.
+func (s *Service) awaitIdle(ctx context.Context) {
+	for deadline := time.Now().Add(renewEvery); time.Now().Before(deadline); {
+		page, err := s.list(ctx, schemas.ListRequest{Unfinished: true, Limit: 1})
+		if err != nil || len(page.Runs) == 0 {
+			return
+		}
+		left := max(time.Until(deadline).Milliseconds(), 1)
+		if _, err := s.wait(ctx, schemas.WaitRequest{ID: page.Runs[0].ID, TimeoutMs: left}); err != nil {
+			return
+		}
+	}
+}

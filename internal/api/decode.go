@@ -1,0 +1,103 @@
+package api
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+	"github.com/santhosh-tekuri/jsonschema/v6/kind"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
+
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// decoder returns the function that checks a body against Request's generated
+// schema and decodes it. Null, empty and absent values mean the same.
+func decoder[Request any]() func(body []byte) (Request, error) {
+	compiled := sync.OnceValues(func() (*jsonschema.Schema, error) { return compile(reflect.TypeFor[Request]().Name()) })
+	return func(body []byte) (request Request, err error) {
+		schema, err := compiled()
+		if err != nil {
+			return request, err
+		}
+		var value any = map[string]any{}
+		if len(bytes.TrimSpace(body)) > 0 {
+			if err := json.Unmarshal(body, &value); err != nil {
+				return request, schemas.Errorf(schemas.InvalidRequest, "the request is not JSON (%v); send one JSON object", err)
+			}
+		}
+		dropEmpty(value)
+		if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(value)); ok {
+			return request, schemas.Errorf(schemas.InvalidRequest, "%s", strings.Join(faults(schema, invalid), "; "))
+		}
+		if body, err = json.Marshal(value); err == nil {
+			err = json.Unmarshal(body, &request)
+		}
+		if err != nil {
+			return request, schemas.Errorf(schemas.InvalidRequest, "%s", text.Line(err.Error(), 200))
+		}
+		return request, nil
+	}
+}
+
+func compile(name string) (*jsonschema.Schema, error) {
+	file, err := schemas.JSON.ReadFile("json/" + name + ".schema.json")
+	if err != nil {
+		return nil, err
+	}
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(file))
+	if err != nil {
+		return nil, err
+	}
+	compiler, url := jsonschema.NewCompiler(), "pifleet:///"+name
+	if err := compiler.AddResource(url, document); err != nil {
+		return nil, err
+	}
+	return compiler.Compile(url)
+}
+
+func dropEmpty(value any) {
+	object, _ := value.(map[string]any)
+	for key, member := range object {
+		if member == nil || member == "" {
+			delete(object, key)
+		}
+		dropEmpty(member)
+	}
+}
+
+// faults describes each broken rule in a line that names its field.
+func faults(schema *jsonschema.Schema, invalid *jsonschema.ValidationError) (lines []string) {
+	for _, cause := range invalid.Causes {
+		lines = append(lines, faults(schema, cause)...)
+	}
+	if len(lines) > 0 {
+		slices.Sort(lines)
+		return lines
+	}
+	for _, key := range invalid.InstanceLocation {
+		if member := schema.Properties[key]; member != nil {
+			schema = member
+		}
+	}
+	fault := text.Line(invalid.ErrorKind.LocalizedString(message.NewPrinter(language.English)), 200)
+	switch invalid.ErrorKind.(type) {
+	case *kind.AdditionalProperties:
+		fault += fmt.Sprintf(" (the fields are %s)", strings.Join(slices.Sorted(maps.Keys(schema.Properties)), ", "))
+	case *kind.Pattern:
+		fault = "not of the right form. " + schema.Description
+	}
+	if len(invalid.InstanceLocation) > 0 {
+		fault = strings.Join(invalid.InstanceLocation, ".") + ": " + fault
+	}
+	return []string{fault}
+}

@@ -1,0 +1,141 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"strconv"
+
+	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/artifacts"
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const (
+	defaultPageRuns = 50
+	// pageBytes keeps a page within the bus's payload limit, however its text is escaped.
+	pageBytes = 512 << 10
+)
+
+// resolve turns an id, a prefix or a name into an id that the ledger has.
+func (s *Service) resolve(ctx context.Context, ref string) (string, error) {
+	if ledger.IsID(ref) {
+		if entry, err := s.Ledger.Get(ctx, ref); entry != nil || err != nil {
+			return ref, err
+		}
+	}
+	return s.Ledger.Resolve(ctx, ref)
+}
+
+// askRun sends the fleet a question about one run. If the fleet does not hold
+// the run then it has settled, and the ledger has its last word.
+func (s *Service) askRun(ctx context.Context, id string, question any) (schemas.Run, error) {
+	answer, err := ask[any](ctx, s, wire.Fleet, question)
+	if found, ok := answer.(wire.Found); ok || err != nil {
+		return found.Run, err
+	}
+	entry, err := s.Ledger.Get(ctx, id)
+	if entry == nil {
+		return schemas.Run{}, cmp.Or[error](err, schemas.Errorf(schemas.NotFound, "the run %s has been removed", id))
+	}
+	return entry.Record.Run, nil
+}
+
+func (s *Service) get(ctx context.Context, request schemas.RunRequest) (schemas.Run, error) {
+	id, err := s.resolve(ctx, request.ID)
+	if err != nil {
+		return schemas.Run{}, err
+	}
+	run, err := s.askRun(ctx, id, wire.Lookup{RunID: id})
+	return s.placed(ctx, run), err
+}
+
+func (s *Service) result(ctx context.Context, request schemas.RunRequest) (schemas.Result, error) {
+	run, err := s.get(ctx, request)
+	return schemas.Result{Text: text.Result(&run), Run: run}, err
+}
+
+// A cursor is a letter for the part of the list, then the Before of its next page.
+const (
+	unfinishedCursor = "u"
+	historyCursor    = "h"
+)
+
+func (s *Service) list(ctx context.Context, request schemas.ListRequest) (schemas.RunPage, error) {
+	filter := wire.Filter{Owner: request.Owner, Project: request.Project, State: request.State}
+	page := wire.Page{Runs: cmp.Or(request.Limit, defaultPageRuns), Bytes: pageBytes}
+	cursor := cmp.Or(request.Cursor, unfinishedCursor+"0")
+	page.Before, _ = strconv.ParseInt(cursor[1:], 10, 64)
+	reply := schemas.RunPage{Runs: []schemas.Run{}}
+
+	if cursor[:1] == unfinishedCursor {
+		listed, err := ask[wire.Listed](ctx, s, wire.Fleet, wire.Listing{Filter: filter, Page: page})
+		if err != nil {
+			return reply, err
+		}
+		s.place(ctx, listed.Runs)
+		reply.Runs = append(reply.Runs, listed.Runs...)
+		if listed.Next != 0 {
+			reply.Next = unfinishedCursor + strconv.FormatInt(listed.Next, 10)
+			return reply, nil
+		}
+		page.Before = 0
+		for i := range listed.Runs {
+			page.Take(&listed.Runs[i])
+		}
+	}
+	if request.Unfinished || request.State != "" && !request.State.Settled() {
+		return reply, nil
+	}
+	listed, err := s.Ledger.History(ctx, filter, page)
+	// A run that settled between the two reads is in both.
+	reply.Runs = append(slices.DeleteFunc(reply.Runs, func(run schemas.Run) bool {
+		return slices.ContainsFunc(listed.Runs, func(settled schemas.Run) bool { return settled.ID == run.ID })
+	}), listed.Runs...)
+	if listed.Next != 0 {
+		reply.Next = historyCursor + strconv.FormatInt(listed.Next, 10)
+	}
+	return reply, err
+}
+
+func (s *Service) placed(ctx context.Context, run schemas.Run) schemas.Run {
+	runs := []schemas.Run{run}
+	s.place(ctx, runs)
+	return runs[0]
+}
+
+// place adds positions to queued runs. While the scheduler restarts they go without.
+func (s *Service) place(ctx context.Context, runs []schemas.Run) {
+	var queued []string
+	for _, run := range runs {
+		if run.State == schemas.Queued {
+			queued = append(queued, run.ID)
+		}
+	}
+	if len(queued) == 0 {
+		return
+	}
+	located, _ := ask[wire.Located](ctx, s, wire.Scheduler, wire.Locate{RunIDs: queued})
+	for i := range runs {
+		place := located.Places[runs[i].ID]
+		runs[i].QueuePosition, runs[i].QueueReason = place.Position, place.Reason
+	}
+}
+
+func (s *Service) logs(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
+	return s.read(ctx, request, artifacts.Transcript)
+}
+
+func (s *Service) output(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
+	return s.read(ctx, request, artifacts.Output)
+}
+
+func (s *Service) read(ctx context.Context, request schemas.ReadRequest, name string) (schemas.Chunk, error) {
+	id, err := s.resolve(ctx, request.ID)
+	if err != nil {
+		return schemas.Chunk{}, err
+	}
+	return artifacts.Of(s.Home, id).Read(name, request.Offset)
+}

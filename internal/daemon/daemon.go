@@ -1,0 +1,148 @@
+// Package daemon wires the bus, the actors and the API into `pifleet serve`.
+package daemon
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/oklog/run"
+	"gopkg.in/natefinch/lumberjack.v2"
+
+	"github.com/pifleet/pifleet/actors"
+	"github.com/pifleet/pifleet/bus/bridge"
+	"github.com/pifleet/pifleet/bus/broker"
+	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/api"
+	"github.com/pifleet/pifleet/internal/build"
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/internal/procs"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// drainPatience is longer than a child takes to stop, even on a frozen host.
+const drainPatience = 10 * time.Second
+
+// Options configure one life of the daemon.
+type Options struct {
+	Home home.Dir
+	// Idle is how long the daemon stays without runs or clients; 0 is for ever.
+	Idle time.Duration
+	// Log gets the daemon's log.
+	Log *slog.Logger
+}
+
+// LogFile returns the daemon's log file: at most 5 MB, and one older file.
+func LogFile(dir home.Dir) io.WriteCloser {
+	return &lumberjack.Logger{Filename: dir.Log(), MaxSize: 5, MaxBackups: 1}
+}
+
+// Serve runs the fleet until ctx ends, a client stops it or it has been idle.
+// Each part is closed before the one that it was built on.
+func Serve(ctx context.Context, options Options) (err error) {
+	tenure, err := launch.Claim(ctx, options.Home)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, tenure.Close()) }()
+	d := &daemon{Options: options, tenure: tenure}
+
+	if d.broker, err = broker.Start(d.Home.State("store"), tenure.Access, d.Log); err != nil {
+		return fmt.Errorf("start the bus on %s: %w", d.Home.State("store"), err)
+	}
+	defer d.broker.Close()
+
+	d.conn, err = d.broker.Connect(nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
+		d.Log.Warn("bus error", "cause", err)
+	}))
+	if err != nil {
+		return fmt.Errorf("connect to the bus: %w", err)
+	}
+	defer d.conn.Close()
+
+	env := actors.Env{Home: d.Home, Bridge: bridge.New(d.conn, d.Log), Log: d.Log}
+	if env.Scope, err = procs.ScopeOf(d.Home.State()); err != nil {
+		return err
+	}
+	if env.Ledger, err = ledger.Open(ctx, d.conn); err != nil {
+		return err
+	}
+	if d.tree, err = actors.Start(ctx, env); err != nil {
+		return err
+	}
+	defer d.tree.Stop()
+	d.bridge = env.Bridge
+	return d.serve(ctx, env.Ledger)
+}
+
+type daemon struct {
+	Options
+	tenure *launch.Tenure
+	broker *broker.Broker
+	conn   *nats.Conn
+	bridge *bridge.Bridge
+	tree   *actors.Tree
+}
+
+var (
+	errStopped = errors.New("stopped on request")
+	errIdle    = errors.New("idle")
+)
+
+func (d *daemon) serve(ctx context.Context, history *ledger.Ledger) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	url := launch.Access{Port: d.broker.Port()}.URL()
+	service, err := api.Start(api.Env{
+		Home: d.Home, Conn: d.conn, Bridge: d.bridge, Ledger: history, Log: d.Log, URL: url,
+		Stop: func() error {
+			defer end(errStopped)
+			return d.tenure.MarkStopped()
+		},
+	})
+	if err != nil {
+		return fmt.Errorf("start the API: %w", err)
+	}
+	defer func() {
+		service.Close()
+		_ = d.conn.Flush()
+	}()
+	if err := d.tenure.Admit(ctx, d.broker.Port()); err != nil {
+		return err
+	}
+	d.Log.Info("serving", "version", build.Version, "pid", os.Getpid(), "url", url)
+
+	var group run.Group
+	for _, lifetime := range []func(context.Context) error{d.tree.Wait, d.watchIdle, d.watchBus} {
+		group.Add(func() error { return lifetime(ctx) }, end)
+	}
+	failure := group.Run()
+	d.Log.Info("ending", "cause", context.Cause(ctx))
+	if err := d.tenure.TurnAway(); err != nil || failure != nil && !errors.Is(failure, errIdle) {
+		return errors.Join(failure, err)
+	}
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainPatience)
+	defer cancel()
+	if _, err := d.bridge.Ask(ctx, wire.Fleet, wire.Drain{Mode: wire.DrainInterrupt}); err != nil {
+		return fmt.Errorf("interrupt the active runs: %w", err)
+	}
+	return nil
+}
+
+// watchBus ends the daemon if it loses its own connection; the next one starts whole.
+func (d *daemon) watchBus(ctx context.Context) error {
+	closed := d.conn.StatusChanged(nats.CLOSED)
+	defer d.conn.RemoveStatusListener(closed)
+	select {
+	case <-ctx.Done():
+		return nil
+	case <-closed:
+		return fmt.Errorf("the daemon lost its bus: %w", d.conn.LastError())
+	}
+}
