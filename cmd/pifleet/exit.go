@@ -1,0 +1,71 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// exitCode is an error that has been reported already.
+type exitCode int
+
+const (
+	exitRunFailed   exitCode = 1
+	exitWrongUse    exitCode = 2
+	exitRefused     exitCode = 3
+	exitBroken      exitCode = 4
+	exitTimedOut    exitCode = 124
+	exitInterrupted exitCode = 130
+)
+
+func (c exitCode) Error() string { return fmt.Sprintf("exit %d", int(c)) }
+
+func wrongUse(format string, args ...any) error {
+	return schemas.Errorf(schemas.InvalidRequest, format, args...)
+}
+
+// exit reports err on stderr and returns the process's exit code.
+func (a *app) exit(ctx context.Context, cmd *cobra.Command, err error) int {
+	if err == nil {
+		return 0
+	}
+	if code, ok := errors.AsType[exitCode](err); ok {
+		return int(code)
+	}
+	if ctx.Err() != nil && (errors.Is(err, ctx.Err()) || errors.Is(err, context.Cause(ctx))) {
+		return int(exitInterrupted)
+	}
+	failure, coded := errors.AsType[*schemas.Error](err)
+	switch {
+	case !a.parsed:
+		a.json = slices.Contains(os.Args, "--json")
+		failure = schemas.Errorf(schemas.InvalidRequest, "%v\nusage: %s (see `%s --help`)", err, cmd.UseLine(), cmd.CommandPath())
+	case !coded:
+		failure = schemas.Errorf(schemas.RuntimeError, "%v", err)
+	}
+	if a.json {
+		_ = json.NewEncoder(os.Stderr).Encode(schemas.ErrorReply{Error: *failure})
+	} else {
+		a.err.Print("pifleet: " + text.Printable(failure.Message))
+	}
+	return int(exitFor(failure.Code))
+}
+
+func exitFor(code schemas.Code) exitCode {
+	switch code {
+	case schemas.InvalidRequest, schemas.NotFound, schemas.AmbiguousRun, schemas.UnknownRole, schemas.BadConfig, schemas.BadDirectory:
+		return exitWrongUse
+	case schemas.FleetFull, schemas.QueueFull, schemas.RunsActive, schemas.Busy:
+		return exitRefused
+	default:
+		return exitBroken
+	}
+}

@@ -1,0 +1,27 @@
+package main
+
+import (
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/internal/config"
+)
+
+type choices interface {
+	~string
+	Values() []string
+}
+
+// choiceFlag adds a flag that takes one of its type's values, in any letter case.
+func choiceFlag[T choices](cmd *cobra.Command, into *T, name, usage string) {
+	values := (*into).Values()
+	cmd.Flags().Func(name, usage+", as a `word`: "+strings.Join(values, ", "), func(value string) error {
+		return config.Choice(into, "it", value)
+	})
+	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
+}
+
+// milliseconds rounds up, since the API reads 0 as "the default".
+func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }

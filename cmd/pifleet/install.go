@@ -1,0 +1,57 @@
+package main
+
+import (
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/extension"
+	"github.com/pifleet/pifleet/internal/home"
+)
+
+func (a *app) installCmd() *cobra.Command {
+	return &cobra.Command{
+		Use:   "install",
+		Short: "Add the pifleet extension to Pi",
+		Long:  "Add the pifleet extension to Pi. It needs npm for one package.\nRun it again after upgrading or moving the pifleet binary.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			dir, err := home.Find("")
+			if err != nil {
+				return err
+			}
+			binary, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			installed, err := extension.Install(cmd.Context(), dir, binary)
+			if err != nil {
+				return err
+			}
+			return a.print(installed, "Installed the extension in "+installed.Path+".", "Start Pi, or type /reload in it, and ask it to use a subagent.")
+		},
+	}
+}
+
+func (a *app) uninstallCmd() *cobra.Command {
+	return &cobra.Command{
+		Use:   "uninstall",
+		Short: "Remove the pifleet extension from Pi, and keep the runs",
+		Args:  cobra.NoArgs,
+		RunE: func(*cobra.Command, []string) error {
+			dir, err := home.Find("")
+			if err != nil {
+				return err
+			}
+			path, removed, err := extension.Uninstall(dir)
+			if err != nil {
+				return err
+			}
+			said := "The extension is not installed in " + path + "."
+			if removed {
+				said = "Removed " + path + ". Past runs stay in " + dir.State() + "."
+			}
+			return a.print(map[string]any{"path": path, "removed": removed}, said)
+		},
+	}
+}

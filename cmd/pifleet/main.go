@@ -1,0 +1,66 @@
+// Command pifleet runs and drives a durable fleet of Pi subagents.
+package main
+
+import (
+	"context"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/internal/build"
+	"github.com/pifleet/pifleet/internal/display"
+)
+
+func main() {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	// Under nohup a hangup is not meant for us.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	ctx, restore := signal.NotifyContext(context.Background(), signals...)
+	// The first signal asks for an orderly end; a second one is not caught.
+	context.AfterFunc(ctx, restore)
+
+	a := &app{out: display.New(os.Stdout), err: display.New(os.Stderr)}
+	cmd, err := a.root().ExecuteContextC(ctx)
+	os.Exit(a.exit(ctx, cmd, err))
+}
+
+func (a *app) root() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "pifleet",
+		Short: "One durable fleet of Pi subagents, shared by every terminal",
+		Long: `One durable fleet of Pi subagents, shared by every terminal.
+
+A command that needs the daemon starts it. Wherever a command takes an ID, a
+unique prefix or the run's name will do.
+
+Exit codes: 0 success, 1 a run did not succeed, 2 wrong use, 3 refused for now,
+4 pifleet failed, 124 wait timed out, 130 interrupted.`,
+		Version:          build.Version,
+		SilenceErrors:    true,
+		SilenceUsage:     true,
+		PersistentPreRun: func(*cobra.Command, []string) { a.parsed = true },
+	}
+	root.PersistentFlags().BoolVar(&a.json, "json", false, "print data as JSON")
+	cobra.EnableCommandSorting = false
+	group := func(title string, commands ...*cobra.Command) {
+		root.AddGroup(&cobra.Group{ID: title, Title: title + ":"})
+		for _, cmd := range commands {
+			cmd.GroupID = title
+			root.AddCommand(cmd)
+		}
+	}
+	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd())
+	group("Watching", a.eventsCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd())
+	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.demoCmd(), a.versionCmd(), a.connectCmd())
+	root.SetCompletionCommandGroupID("Operating")
+	root.SetHelpCommandGroupID("Operating")
+	// Left as it is, this command would answer an unknown shell with its help and success.
+	root.InitDefaultCompletionCmd()
+	completion, _, _ := root.Find([]string{"completion"})
+	completion.RunE = func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+	return root
+}

@@ -1,0 +1,97 @@
+package main
+
+import (
+	"context"
+	"io"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/roles"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+func (a *app) runCmd() *cobra.Command {
+	var request schemas.SpawnRequest
+	var background bool
+	var timeout time.Duration
+	cmd := &cobra.Command{
+		Use:   "run [flags] TASK",
+		Short: "Give a task to a child and print its answer",
+		Long: `Give a task to a child and print its answer. A TASK of - is read from stdin.
+
+The child gets this shell's environment. Ctrl+C cancels the run; with --bg it
+goes on by itself, and its id is printed.`,
+		Example: `  pifleet run --role scout "Where are sessions stored?"
+  git diff | pifleet run --role reviewer -
+  id=$(pifleet run --bg "Fix the flaky test") && pifleet wait $id`,
+		Args:              cobra.MinimumNArgs(1),
+		ValidArgsFunction: cobra.NoFileCompletions,
+		PreRunE: func(_ *cobra.Command, args []string) (err error) {
+			request.Background, request.TimeoutMs = &background, milliseconds(timeout)
+			request.Task, err = readTask(args)
+			return err
+		},
+		RunE: withFleet(func(ctx context.Context, fleet *bus.Client, _ []string) error {
+			// An interrupt must not lose track of a spawn that is on its way.
+			run, err := fleet.Spawn(context.WithoutCancel(ctx), request)
+			if err != nil {
+				return err
+			}
+			a.warn(run.Warnings...)
+			if !background {
+				return a.attend(ctx, fleet, run)
+			}
+			if run.QueuePosition > 0 && !a.json {
+				a.err.Print(a.err.Summary(&run, time.Now()))
+			}
+			return a.print(run, run.ID)
+		}),
+	}
+	flags := cmd.Flags()
+	flags.StringVarP(&request.Role, "role", "r", roles.Default, "the child's role")
+	flags.BoolVar(&background, "bg", false, "start the run and return its id at once")
+	flags.StringVarP(&request.Model, "model", "m", "", "exact provider/id (default: the role's, else Pi's)")
+	flags.StringVar(&request.Agent, "name", "", "a name that other commands accept in place of the id")
+	flags.StringVar(&request.Title, "title", "", "what lists show instead of the task's opening words")
+	flags.StringVarP(&request.Cwd, "cwd", "C", "", "the child's directory (default: this one)")
+	flags.DurationVar(&timeout, "timeout", 0, "the time allowed from the start, such as 10m (default: the role's, else the config's)")
+	flags.IntVar(&request.MaxTurns, "max-turns", 0, "turns before the child is asked to wrap up (default: as for --timeout)")
+	flags.StringVar(&request.RequestID, "request-id", "", "makes a repeat of this command return the same run")
+	choiceFlag(cmd, &request.Thinking, "thinking", "reasoning level")
+	choiceFlag(cmd, &request.Host, "host", "whether the child shares a Pi process")
+	choiceFlag(cmd, &request.WhenFull, "when-full", "what to do if no slot is free")
+	_ = cmd.RegisterFlagCompletionFunc("role", completeRoles)
+	_ = cmd.MarkFlagDirname("cwd")
+	return cmd
+}
+
+func readTask(args []string) (string, error) {
+	if len(args) > 1 || args[0] != "-" {
+		return strings.Join(args, " "), nil
+	}
+	task, err := io.ReadAll(io.LimitReader(os.Stdin, schemas.MaxTaskBytes+1))
+	return string(task), err
+}
+
+// attend stays with a foreground run, and cancels it on an interrupt.
+func (a *app) attend(ctx context.Context, fleet *bus.Client, run schemas.Run) error {
+	settled, err := a.await(ctx, fleet, run, true)
+	if ctx.Err() == nil {
+		if err != nil {
+			return err
+		}
+		return a.conclude(ctx, fleet, settled)
+	}
+	ctx = context.WithoutCancel(ctx)
+	if settled, err = fleet.Cancel(ctx, schemas.CancelRequest{ID: run.ID, Reason: "its caller was interrupted"}); err != nil {
+		return err
+	}
+	if a.conclude(ctx, fleet, settled) != nil {
+		return exitInterrupted
+	}
+	return nil
+}

@@ -1,0 +1,35 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/internal/text"
+)
+
+func (a *app) statusCmd() *cobra.Command {
+	return &cobra.Command{
+		Use:   "status",
+		Short: "Show the daemon and its load",
+		Args:  cobra.NoArgs,
+		RunE: withFleet(func(ctx context.Context, fleet *bus.Client, _ []string) error {
+			status, err := fleet.Status(ctx)
+			if err != nil {
+				return err
+			}
+			defer a.warn(status.Warnings...)
+			up := text.Duration(time.Since(time.UnixMilli(status.StartedAt)))
+			return a.print(status, a.out.Facts(
+				"daemon", fmt.Sprintf("pifleet %s, pid %d, up %s", status.Version, status.PID, up),
+				"slots", fmt.Sprintf("%d of %d in use", status.Running, status.Cap),
+				"queued", fmt.Sprint(status.Queued),
+				"bus", status.URL,
+				"state", status.StateDir,
+			)...)
+		}),
+	}
+}

@@ -1,0 +1,48 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+func (a *app) stopCmd() *cobra.Command {
+	var wait, cancel bool
+	cmd := &cobra.Command{
+		Use:   "stop",
+		Short: "End the daemon",
+		Long:  "End the daemon, and return once it is gone. It refuses while runs are active,\nunless told what to do about them.",
+		Args:  cobra.NoArgs,
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			whenActive := schemas.StopRefuse
+			switch {
+			case wait && cancel:
+				return wrongUse("choose one of --wait and --cancel")
+			case wait:
+				whenActive = schemas.StopWait
+			case cancel:
+				whenActive = schemas.StopCancel
+			}
+			var status schemas.Status
+			fleet, err := bus.Connect(cmd.Context(), bus.Options{NoStart: true})
+			if err == nil {
+				defer fleet.Close()
+				status, err = fleet.Stop(cmd.Context(), whenActive)
+			}
+			if absent, ok := errors.AsType[*schemas.Error](err); ok && absent.Code == schemas.DaemonStopped {
+				return a.print(map[string]any{"stopped": false}, "The daemon is not running.")
+			}
+			if err != nil {
+				return err
+			}
+			return a.print(map[string]any{"stopped": true, "pid": status.PID}, fmt.Sprintf("Stopped the daemon (pid %d).", status.PID))
+		},
+	}
+	cmd.Flags().BoolVar(&wait, "wait", false, "wait until no run is unfinished")
+	cmd.Flags().BoolVar(&cancel, "cancel", false, "cancel every unfinished run")
+	return cmd
+}

@@ -1,0 +1,121 @@
+package display
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+const detailWidth = 200
+
+var stateColours = map[schemas.State]ansi.BasicColor{
+	schemas.Starting: ansi.Cyan, schemas.Running: ansi.Cyan, schemas.Succeeded: ansi.Green,
+	schemas.Failed: ansi.Red, schemas.TimedOut: ansi.Red, schemas.Orphaned: ansi.Red, schemas.Cancelled: ansi.Yellow,
+}
+
+func (s *Screen) state(state schemas.State, label string) string {
+	if colour, ok := stateColours[state]; ok {
+		return s.paint(ansi.Style{}.ForegroundColor(colour), label)
+	}
+	return label
+}
+
+// Runs is a table with a row for each run.
+func (s *Screen) Runs(runs []schemas.Run, now time.Time) []string {
+	rows := [][]string{{"ID", "STATE", "NAME", "TIME", "COST", "TASK"}}
+	for i := range runs {
+		run := &runs[i]
+		state, task := string(run.State), text.Title(run)
+		if run.QueuePosition > 0 {
+			state += fmt.Sprintf(" #%d", run.QueuePosition)
+		}
+		if doing := text.Line(doingBriefly(run), detailWidth); doing != "" {
+			task = text.Line(task, 32) + s.Faint(" · "+doing)
+		}
+		rows = append(rows, []string{
+			run.ID, s.state(run.State, state), text.Line(run.Agent, 20), text.Elapsed(run, now), text.Cost(run.Usage.Cost), task,
+		})
+	}
+	return s.Table(rows)
+}
+
+func doingBriefly(run *schemas.Run) string {
+	if run.Error != nil {
+		return string(run.Error.Code)
+	}
+	return run.QueueReason + run.Activity
+}
+
+// Summary is one line on a run as it stands, or as it ended.
+func (s *Screen) Summary(run *schemas.Run, now time.Time) string {
+	facts := []string{run.ID, text.Line(run.Agent, 64), text.Elapsed(run, now)}
+	if run.Usage.Turns > 0 {
+		facts = append(facts, text.Spending(run.Usage))
+	}
+	line := s.state(run.State, string(run.State)) + " " + s.Faint(strings.Join(facts, " · "))
+	if doing := text.Line(text.Doing(run), detailWidth); doing != "" && !run.State.Settled() {
+		line += " " + doing
+	}
+	return line
+}
+
+// Details lists a run's facts, one to a line.
+func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
+	usage, doing := "", "activity"
+	if run.Usage.Turns > 0 {
+		usage = text.Spending(run.Usage)
+	}
+	if run.Error != nil {
+		doing = "error"
+	}
+	return slices.Concat(
+		[]string{s.Summary(&schemas.Run{
+			ID: run.ID, Agent: run.Agent, State: run.State,
+			CreatedAt: run.CreatedAt, StartedAt: run.StartedAt, EndedAt: run.EndedAt,
+		}, now)},
+		s.Facts(
+			"title", run.Title, "task", text.Line(run.Task, 400), doing, text.Doing(run),
+			"role", run.Role, "model", run.Model, "thinking", run.Thinking, "usage", usage, "directory", run.Cwd,
+			"owner", run.Owner, "parent", run.ParentRunID,
+			"created", time.UnixMilli(run.CreatedAt).Format(time.DateTime),
+			"output", run.OutputArtifact, "transcript", run.TranscriptArtifact, "session", run.SessionFile,
+			"warning", strings.Join(run.Warnings, "\n"),
+		))
+}
+
+// Facts lines up pairs of a label and a value, and leaves out empty values.
+func (s *Screen) Facts(pairs ...string) (lines []string) {
+	const labelWidth = 12
+	for pair := range slices.Chunk(pairs, 2) {
+		if pair[1] != "" {
+			value := strings.ReplaceAll(text.Printable(pair[1]), "\n", "\n"+strings.Repeat(" ", labelWidth))
+			lines = append(lines, s.Faint(fmt.Sprintf("%-*s", labelWidth, pair[0]))+value)
+		}
+	}
+	return lines
+}
+
+// Event is one line on an event.
+func (s *Screen) Event(event schemas.Event) string {
+	var detail string
+	switch data := event.Data; {
+	case data.Error != nil:
+		detail = data.Error.Error()
+	case data.Usage != nil:
+		detail = text.Spending(*data.Usage)
+	case event.Type == schemas.EventCreated:
+		detail = data.Title
+	case event.State == schemas.Running:
+		detail = data.Model
+	}
+	return s.fit(strings.TrimRight(strings.Join([]string{
+		s.Faint(time.UnixMilli(event.Timestamp).Format("Jan 02 15:04:05")), event.RunID,
+		s.state(event.State, fmt.Sprintf("%-18s", event.Type)), text.Line(event.Data.Agent, 64), s.Faint(text.Line(detail, detailWidth)),
+	}, "  "), " "))
+}
