@@ -1,0 +1,65 @@
+TOOLS := $(CURDIR)/.tools/bin
+# Recipes find the pinned Node, Pi and nats first.
+RUN := PATH="$(TOOLS):$$PATH"
+NPM_BIN := extension/node_modules/.bin
+NATS_VERSION := v0.5.0
+LINT_VERSION := v2.15.0
+
+NODE := .tools/bin/node
+PI := .tools/pi.done
+NATS := .tools/nats-$(NATS_VERSION).done
+LINT := .tools/golangci-lint-$(LINT_VERSION).done
+
+.PHONY: build demo install setup test lint format generate bench clean
+
+build:
+	go build -o bin/pifleet ./cmd/pifleet
+
+demo: build $(PI)
+	@$(RUN) bin/pifleet demo
+
+install:
+	go install ./cmd/pifleet
+	@binary="$$(go list -f '{{.Target}}' ./cmd/pifleet)" && "$$binary" install && \
+	if ! command -v pifleet >/dev/null; then echo "To use the CLI, add $$(dirname "$$binary") to your PATH."; fi
+
+setup: $(PI) $(NATS)
+
+test: setup
+	cd extension && $(RUN) node --test --test-reporter=spec 'test/*.test.ts'
+	go test -race -count=1 -timeout 30m ./...
+
+lint: $(PI) $(LINT)
+	$(RUN) golangci-lint run
+	$(RUN) $(NPM_BIN)/biome ci --error-on-warnings
+	$(RUN) $(NPM_BIN)/tsc --project extension
+	go mod tidy -diff
+	GOOS=darwin GOARCH=arm64 go build ./...
+
+format: $(PI) $(LINT)
+	$(RUN) golangci-lint fmt
+	$(RUN) $(NPM_BIN)/biome check --write
+
+generate:
+	go generate ./schemas
+
+bench: setup
+	go test -run '^$$' -bench . -timeout 30m ./...
+
+clean:
+	rm -rf bin .tools extension/node_modules
+
+$(NODE):
+	scripts/setup.sh node
+
+$(PI): extension/package-lock.json | $(NODE)
+	scripts/setup.sh pi
+	@touch $@
+
+$(NATS):
+	GOBIN="$(TOOLS)" go install github.com/nats-io/natscli/nats@$(NATS_VERSION)
+	@touch $@
+
+$(LINT):
+	GOBIN="$(TOOLS)" go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@$(LINT_VERSION)
+	@touch $@

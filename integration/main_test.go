@@ -1,0 +1,55 @@
+// Package integration tests the built binary with real Pi and real NATS.
+// Only the model is scripted.
+package integration
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime/debug"
+	"slices"
+	"testing"
+
+	"go.uber.org/goleak"
+)
+
+// tools is the folder that `make setup` fills; binary is pifleet, built for these tests.
+var tools, binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "pifleet-bin-")
+	if err == nil {
+		err = prepare(dir)
+	}
+	if err != nil {
+		fmt.Fprintln(os.Stderr, err)
+		os.Exit(1)
+	}
+	goleak.VerifyTestMain(m, goleak.Cleanup(func(code int) {
+		_ = os.RemoveAll(dir)
+		os.Exit(code)
+	}))
+}
+
+func prepare(dir string) (err error) {
+	if tools, err = filepath.Abs("../.tools"); err != nil {
+		return err
+	}
+	for _, tool := range []string{tools + "/bin/node", tools + "/bin/pi", tools + "/bin/nats", "git", "npm", "tmux"} {
+		if _, err := exec.LookPath(tool); err != nil {
+			return fmt.Errorf("%w; run `make setup`, and install git, npm and tmux", err)
+		}
+	}
+	binary = filepath.Join(dir, "pifleet")
+	build := exec.Command("go", "build", fmt.Sprint("-race=", raceEnabled()), "-o", binary, "../cmd/pifleet")
+	if said, err := build.CombinedOutput(); err != nil {
+		return fmt.Errorf("build pifleet: %w\n%s", err, said)
+	}
+	return nil
+}
+
+func raceEnabled() bool {
+	info, _ := debug.ReadBuildInfo()
+	return slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
