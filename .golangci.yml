@@ -18,6 +18,10 @@ linters:
   settings:
     misspell:
       ignore-rules: [cancelled, cancelling]
+  exclusions:
+    rules:
+      - path: _test\.go
+        linters: [unparam]
 formatters:
   enable: [gofumpt, goimports]
   settings:

@@ -17,7 +17,7 @@ type choices interface {
 // choiceFlag adds a flag that takes one of its type's values, in any letter case.
 func choiceFlag[T choices](cmd *cobra.Command, into *T, name, usage string) {
 	values := (*into).Values()
-	cmd.Flags().Func(name, usage+", as a `word`: "+strings.Join(values, ", "), func(value string) error {
+	cmd.Flags().Func(name, usage+": "+strings.Join(values, ", "), func(value string) error {
 		return config.Choice(into, "it", value)
 	})
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))

@@ -30,9 +30,9 @@ goes on by itself, and its id is printed.`,
   id=$(pifleet run --bg "Fix the flaky test") && pifleet wait $id`,
 		Args:              cobra.MinimumNArgs(1),
 		ValidArgsFunction: cobra.NoFileCompletions,
-		PreRunE: func(_ *cobra.Command, args []string) (err error) {
+		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
 			request.Background, request.TimeoutMs = &background, milliseconds(timeout)
-			request.Task, err = readTask(args)
+			request.Task, err = readTask(cmd.Context(), args)
 			return err
 		},
 		RunE: withFleet(func(ctx context.Context, fleet *bus.Client, _ []string) error {
@@ -69,12 +69,24 @@ goes on by itself, and its id is printed.`,
 	return cmd
 }
 
-func readTask(args []string) (string, error) {
+func readTask(ctx context.Context, args []string) (string, error) {
 	if len(args) > 1 || args[0] != "-" {
 		return strings.Join(args, " "), nil
 	}
-	task, err := io.ReadAll(io.LimitReader(os.Stdin, schemas.MaxTaskBytes+1))
-	return string(task), err
+	// A read from a terminal cannot be interrupted, so it is left behind instead.
+	var task []byte
+	read := make(chan error, 1)
+	go func() {
+		var err error
+		task, err = io.ReadAll(io.LimitReader(os.Stdin, schemas.MaxTaskBytes+1))
+		read <- err
+	}()
+	select {
+	case err := <-read:
+		return string(task), err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
 }
 
 // attend stays with a foreground run, and cancels it on an interrupt.

@@ -103,8 +103,7 @@ func checkTask(task string) error {
 		return schemas.Errorf(schemas.InvalidRequest, "the task is empty; say what the child is to do")
 	}
 	if len(task) > schemas.MaxTaskBytes {
-		return schemas.Errorf(schemas.InvalidRequest,
-			"the task has %d bytes and the limit is 1 MiB; put the bulk in a file and name that in the task", len(task))
+		return schemas.Errorf(schemas.InvalidRequest, "the task is over the limit of 1 MiB; put the bulk in a file and name that in the task")
 	}
 	return nil
 }

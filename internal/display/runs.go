@@ -60,7 +60,7 @@ func (s *Screen) Summary(run *schemas.Run, now time.Time) string {
 	}
 	line := s.state(run.State, string(run.State)) + " " + s.Faint(strings.Join(facts, " · "))
 	if doing := text.Line(text.Doing(run), detailWidth); doing != "" && !run.State.Settled() {
-		line += " " + doing
+		line += s.Faint(" · ") + doing
 	}
 	return line
 }

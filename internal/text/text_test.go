@@ -22,7 +22,7 @@ func TestCappedStaysWithinBothLimitsOnWholeCharacters(t *testing.T) {
 
 func TestLine(t *testing.T) {
 	for input, want := range map[string]string{
-		"  two\n\tlines ": "two lines", "\x1b]0;title\a\x1b[31mred\x00\u202e": "red", "漢字漢字漢字": "漢字漢字…", "0123456789x": "012345678…",
+		"\n two\n\tlines\n": "two lines", "\x1b]0;title\a\x1b[31mred\x00\u202e": "red", "漢字漢字漢字": "漢字漢字…", "0123456789x": "012345678…",
 	} {
 		if got := Line(input, 10); got != want {
 			t.Errorf("%q gives %q, want %q", input, got, want)
