@@ -104,12 +104,12 @@ func Whole(into *int, key string, value any, least, most int) error {
 	return nil
 }
 
-// Choice sets into to a setting's value, in any letter case, unless that is nil.
+// Choice sets into to a setting's value, in any letter case, unless that is nil or empty.
 func Choice[T interface {
 	~string
 	Values() []string
 }](into *T, key string, value any) error {
-	if value == nil {
+	if value == nil || value == "" {
 		return nil
 	}
 	for _, choice := range (*into).Values() {
