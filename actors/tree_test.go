@@ -56,7 +56,11 @@ func newRig(t *testing.T) *rig {
 	r := &rig{T: t, asked: make(chan string, 10), open: make(chan struct{})}
 	dir, log := home.Dir(t.TempDir()), slog.New(slog.NewTextHandler(t.Output(), nil))
 	r.model = must(scripted.Start(func(request scripted.Request, response *scripted.Response) {
-		r.asked <- request.Task()
+		if strings.HasPrefix(request.Last(), "Your work was interrupted") {
+			r.asked <- request.Task() + ", continued"
+		} else {
+			r.asked <- request.Task()
+		}
 		select {
 		case <-r.open:
 			response.Say("done")
@@ -129,22 +133,20 @@ func (r *rig) restart(name string) {
 }
 
 func TestRestartOfAnyActorLosesNoRunAndRepeatsNone(t *testing.T) {
-	for name, want := range map[string]schemas.State{
-		"fleet": schemas.Succeeded, "scheduler": schemas.Succeeded,
-		"worker": schemas.Orphaned, "child": schemas.Failed, "host": schemas.Failed,
-	} {
+	for name, interrupts := range map[string]bool{"fleet": false, "scheduler": false, "worker": true, "child": true, "host": true} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t).start()
 			active, queued := r.spawn("active"), r.spawn("queued")
 			r.awaitRequest("active")
 			r.restart(name)
-			if want != schemas.Succeeded {
-				r.wantState(active, want)
-			} else if run := r.request(schemas.VerbGet, schemas.RunRequest{ID: queued}); run.State != schemas.Queued {
+			if interrupts {
+				r.awaitRequest("active, continued")
+			}
+			if run := r.request(schemas.VerbGet, schemas.RunRequest{ID: queued}); run.State != schemas.Queued {
 				t.Errorf("the queued run is %s", run.State)
 			}
 			close(r.open)
-			r.wantState(active, want)
+			r.wantState(active, schemas.Succeeded)
 			r.wantState(queued, schemas.Succeeded)
 			if r.awaitRequest("queued"); len(r.asked) > 0 {
 				t.Errorf("%s was asked again", <-r.asked)

@@ -22,19 +22,58 @@ func (c *Client) Spawn(ctx context.Context, request schemas.SpawnRequest) (run s
 			return run, schemas.Errorf(schemas.BadDirectory, "the working directory is gone (%v); change to one that exists", err)
 		}
 	}
-	ownFile := request.Caller.Env == ""
-	if ownFile {
-		if request.Caller.Env, err = envfile.Write(c.dir, os.Environ()); err != nil {
-			return run, err
-		}
-	}
-	run, err = call[schemas.Run](ctx, c, schemas.VerbSpawn, request, 0)
-	// After these two the run may exist all the same, and need the file.
-	refused, ok := errors.AsType[*schemas.Error](err)
-	if ownFile && ok && refused.Code != schemas.Unavailable && refused.Code != schemas.StoreError {
-		_ = envfile.Remove(c.dir, request.Caller.Env)
-	}
+	err = c.lendEnv(&request.Caller, func() (bool, error) {
+		run, err = call[schemas.Run](ctx, c, schemas.VerbSpawn, request, 0)
+		return !run.State.Settled(), err
+	})
 	return run, err
+}
+
+// Send steers a running child, holds a message for a queued one, or continues a
+// settled one with this process's environment. It returns once the message is stored.
+func (c *Client) Send(ctx context.Context, request schemas.SendRequest) (sent schemas.Sent, err error) {
+	request.RequestID = cmp.Or(request.RequestID, rand.Text())
+	err = c.lendEnv(&request.Caller, func() (bool, error) {
+		sent, err = call[schemas.Sent](ctx, c, schemas.VerbSend, request, 0)
+		return sent.Delivery == schemas.Continued, err
+	})
+	return sent, err
+}
+
+// Resume continues a run that was orphaned, failed or timed out, with this process's environment.
+func (c *Client) Resume(ctx context.Context, request schemas.ResumeRequest) (sent schemas.Sent, err error) {
+	request.RequestID = cmp.Or(request.RequestID, rand.Text())
+	err = c.lendEnv(&request.Caller, func() (bool, error) {
+		sent, err = call[schemas.Sent](ctx, c, schemas.VerbResume, request, 0)
+		return sent.Delivery == schemas.Continued, err
+	})
+	return sent, err
+}
+
+// lendEnv gives a caller without one this process's environment for the length
+// of a request, and for good unless it is certain that no run needs it.
+func (c *Client) lendEnv(caller *schemas.Caller, request func() (needed bool, err error)) (err error) {
+	if caller.Env != "" {
+		_, err = request()
+		return err
+	}
+	if caller.Env, err = envfile.Write(c.dir, os.Environ()); err != nil {
+		return err
+	}
+	needed, err := request()
+	if err != nil {
+		refused, ok := errors.AsType[*schemas.Error](err)
+		needed = !ok || refused.Code == schemas.Unavailable || refused.Code == schemas.StoreError
+	}
+	if !needed {
+		_ = envfile.Remove(c.dir, caller.Env)
+	}
+	return err
+}
+
+// Usage totals tokens and cost.
+func (c *Client) Usage(ctx context.Context, request schemas.UsageRequest) (schemas.UsageReport, error) {
+	return call[schemas.UsageReport](ctx, c, schemas.VerbUsage, request, 0)
 }
 
 // Get returns the run that an id, a unique prefix or a name refers to.

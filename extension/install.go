@@ -32,7 +32,8 @@ func Install(ctx context.Context, dir home.Dir, binary string) (Installation, er
 	if _, err := ours(installed.Path); err != nil {
 		return installed, err
 	}
-	if err := os.MkdirAll(filepath.Dir(installed.Path), 0o700); err != nil {
+	// The extension watches the state's folders from its first start.
+	if err := errors.Join(dir.Prepare(), os.MkdirAll(filepath.Dir(installed.Path), 0o700)); err != nil {
 		return installed, err
 	}
 	staging, err := os.MkdirTemp(string(dir), ".pifleet-install-")

@@ -1,12 +1,13 @@
 package integration
 
 import (
+	"encoding/json"
 	"net"
 	"os"
-	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/schemas"
 )
@@ -66,23 +67,23 @@ func TestKilledDaemonKeepsHistoryAndQueueAndTellsNoLies(t *testing.T) {
 	before := w.status()
 	w.kill(before.PID, syscall.SIGKILL)
 
-	wantEnd(t, w.ask("show", busy), schemas.Orphaned, schemas.WorkerLost)
+	wantContains(t, w.ask("wait", busy).Output, "interrupted", "may have run", "Without a result: bash", "sleep 999")
 	w.wantGone(pids...)
-	wantContains(t, w.read(w.agent.State("runs", busy.ID, "status.json")), `"orphaned"`)
+	wantContains(t, w.read(w.agent.State("runs", busy.ID, "status.json")), `"succeeded"`)
 	wantEqual(t, "past run", w.ask("show", past), past)
 	wantEqual(t, "address", w.status().URL, before.URL)
 	gate.reached()
 	wantEqual(t, "position", w.ask("show", last).QueuePosition, 1)
 	gate.open()
 	wantAnswer(t, w.ask("wait", last), "kept")
-	wantEqual(t, "the orphan's requests", len(w.asked("busy")), 2)
-	wantEqual(t, "the orphan's events", w.eventTypes(w.pifleet("events", "--json", busy.ID).succeeds()),
-		[]string{"run.created", "run.starting", "run.running", "run.orphaned"})
+	wantEqual(t, "the interrupted run's requests", len(w.asked("busy")), 3)
+	wantEqual(t, "its events", w.eventTypes(w.pifleet("events", "--json", busy.ID).succeeds()),
+		[]string{"run.created", "run.starting", "run.running", "run.interrupted", "run.starting", "run.running", "run.succeeded"})
 }
 
-func TestTerminatedDaemonSettlesActiveRunsAndKeepsTheQueue(t *testing.T) {
+func TestTerminatedDaemonLeavesItsRunsToTheNext(t *testing.T) {
 	w := newWorld(t)
-	w.configure(`{"maxConcurrency": 1}`)
+	w.configure(`{"maxConcurrency": 1, "maxRetries": 0}`)
 	jobs := w.jobs("busy")
 	busy, queued := w.spawn("busy"), w.spawn("say later")
 	pids := jobs()
@@ -90,10 +91,10 @@ func TestTerminatedDaemonSettlesActiveRunsAndKeepsTheQueue(t *testing.T) {
 	w.wantGone(pids...)
 
 	busy = decode[schemas.Run](t, result{stdout: w.read(w.agent.State("runs", busy.ID, "status.json"))})
-	wantEnd(t, busy, schemas.Orphaned, schemas.DaemonStopped)
-	wantEqual(t, "partial output", busy.Output, "working\n")
+	wantEqual(t, "state", busy.State, schemas.Queued)
 	wantEqual(t, "requests before the restart", len(w.asked("say later")), 0)
 	wantAnswer(t, w.ask("wait", queued), "later")
+	wantContains(t, w.ask("wait", busy).Output, "interrupted (the daemon was ended)")
 }
 
 func TestClientsOutliveACrashButRespectAStop(t *testing.T) {
@@ -106,6 +107,7 @@ func TestClientsOutliveACrashButRespectAStop(t *testing.T) {
 	waiting := w.pifleet("run", "say carried on").start()
 	id := decode[schemas.Event](t, result{stdout: events.until("say carried on")}).RunID
 	w.kill(w.status().PID, syscall.SIGKILL)
+	gate.open()
 
 	wantEqual(t, "answer", waiting.succeeds(), "carried on\n")
 	events.until("run.succeeded", id)
@@ -124,6 +126,7 @@ func TestDaemonExitsOnceIdle(t *testing.T) {
 	run := w.spawn("bash sleep 1; echo outlasted")
 	gate.reached()
 	w.kill(w.status().PID, syscall.SIGTERM)
+	gate.open()
 
 	w.pifleet("serve", "--idle", "100ms").exits(0, "cause=idle")
 	wantAnswer(t, w.ask("show", run), "outlasted")
@@ -131,9 +134,11 @@ func TestDaemonExitsOnceIdle(t *testing.T) {
 
 func TestStrangerOnTheOldPortGetsNoCredentials(t *testing.T) {
 	w := newWorld(t)
-	before := w.status()
-	w.kill(before.PID, syscall.SIGKILL)
-	stranger := must(net.Listen("tcp", strings.TrimPrefix(before.URL, "nats://")))
+	w.kill(w.status().PID, syscall.SIGKILL)
+	stranger := must(net.Listen("tcp", "127.0.0.1:0"))
+	before := decode[launch.Access](t, result{stdout: w.read(w.agent.State("access.json"))})
+	before.Port = stranger.Addr().(*net.TCPAddr).Port
+	w.write(w.agent.State("access.json"), string(must(json.Marshal(before))))
 	visited := make(chan bool)
 	go func() {
 		_, err := stranger.Accept()
@@ -142,7 +147,7 @@ func TestStrangerOnTheOldPortGetsNoCredentials(t *testing.T) {
 
 	after := w.status()
 	wantContains(t, after.URL, "nats://127.0.0.1:")
-	wantEqual(t, "same address", after.URL == before.URL, false)
+	wantEqual(t, "same address", after.URL == before.URL(), false)
 	check(t, stranger.Close())
 	wantEqual(t, "the stranger was visited", <-visited, false)
 }

@@ -71,7 +71,7 @@ func TestProviderErrorFailsTheRunUnlessPiRecovers(t *testing.T) {
 	wantContains(t, w.read(shaky.TranscriptArtifact), "retry 1 of", "overloaded")
 }
 
-func TestDeadHostFailsItsRunsAndIsReplaced(t *testing.T) {
+func TestDeadHostsRunsGoOnAndItsKillerEndsOrphaned(t *testing.T) {
 	w := newWorld(t)
 	w.extension("probe.ts")
 	jobs := w.jobs("busy")
@@ -79,12 +79,20 @@ func TestDeadHostFailsItsRunsAndIsReplaced(t *testing.T) {
 	pids := jobs()
 	w.kill(w.run("say sibling").PID, syscall.SIGKILL)
 	run = w.ask("wait", run)
-	wantEnd(t, run, schemas.Failed, schemas.HostDied, "killed")
-	wantEqual(t, "partial output", run.Output, "working\n")
+	wantEqual(t, "attempt and turns", []int{run.Attempt, run.Usage.Turns}, []int{2, 3})
+	wantContains(t, run.Output, "killed", "Without a result: bash")
 	w.wantGone(pids...)
 
-	wantEnd(t, w.run("call exit"), schemas.Failed, schemas.HostDied, "exit status 7", "last words")
-	wantAnswer(t, w.run("say again"), "again")
+	w.script("killer", func(request scripted.Request, response *scripted.Response) {
+		if response.Say("partial"); request.Turn() < 3 {
+			response.Call("exit", call{})
+		}
+	})
+	killer := w.run("killer")
+	wantEnd(t, killer, schemas.Orphaned, schemas.HostDied, "exit status 7", "last words", "pifleet resume "+killer.ID)
+	wantEqual(t, "requests", len(w.asked("killer")), 3)
+	w.pifleet("resume", run.ID).exits(2, "nothing to resume")
+	wantEqual(t, "resumed", w.pifleet("resume", "--wait", killer.ID).succeeds(), "partial\n")
 }
 
 func TestThrowingExtensionFailsOnlyItsOwnChild(t *testing.T) {

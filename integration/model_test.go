@@ -1,13 +1,17 @@
 package integration
 
 import (
+	"encoding/json"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
 	"syscall"
 
 	"github.com/pifleet/pifleet/internal/scripted"
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
 )
 
 // answer plays the script that a test gave for the task. Otherwise the task is
@@ -15,11 +19,13 @@ import (
 func (w *world) answer(request scripted.Request, response *scripted.Response) {
 	w.mu.Lock()
 	w.requests = append(w.requests, request)
-	script := w.scripts[request.Task()]
+	script := w.scripts[scriptName(request)]
 	w.mu.Unlock()
 	switch verb, rest, _ := strings.Cut(request.Task(), " "); {
 	case script != nil:
 		script(request, response)
+	case verb == "parent":
+		playParent(request, response)
 	case verb == "say":
 		response.Say(rest)
 	case request.Turn() > 0:
@@ -28,6 +34,36 @@ func (w *world) answer(request scripted.Request, response *scripted.Response) {
 		response.Call("bash", map[string]any{"command": rest})
 	default:
 		response.Call(rest, map[string]any{})
+	}
+}
+
+// The names for scripts of a request to summarise a conversation, and of one that follows a summary.
+const (
+	summaryTask    = "summary"
+	summarisedTask = "summarised"
+)
+
+func scriptName(request scripted.Request) string {
+	switch {
+	case strings.Contains(request.System(), "summarization assistant"):
+		return summaryTask
+	case strings.Contains(request.Task(), "<summary>"):
+		return summarisedTask
+	default:
+		return request.Task()
+	}
+}
+
+// playParent makes the calls that the latest prompt lists, and otherwise repeats what it has just read.
+func playParent(request scripted.Request, response *scripted.Response) {
+	var steps []step
+	if listed, ok := strings.CutPrefix(request.Last(), "parent "); ok && json.Unmarshal([]byte(listed), &steps) == nil {
+		for _, s := range steps {
+			response.Call(s.Tool, s.Arguments)
+		}
+	}
+	if len(steps) == 0 {
+		response.Say("read: " + text.Line(request.Last(), 200))
 	}
 }
 
@@ -55,12 +91,13 @@ type gate struct {
 	task    string
 	arrived chan struct{}
 	open    func()
+	script  scripted.Script
 }
 
 func (w *world) gate(task string) *gate {
 	opened := make(chan struct{})
 	g := &gate{w: w, task: task, arrived: make(chan struct{}, 1024), open: sync.OnceFunc(func() { close(opened) })}
-	w.script(task, func(_ scripted.Request, response *scripted.Response) {
+	g.script = func(_ scripted.Request, response *scripted.Response) {
 		response.Say("before\n")
 		g.arrived <- struct{}{}
 		select {
@@ -68,11 +105,20 @@ func (w *world) gate(task string) *gate {
 			response.Say("after")
 		case <-response.Gone():
 		}
-	})
+	}
+	w.script(task, g.script)
 	return g
 }
 
 const gateAnswer = "before\nafter"
+
+// held returns the run that is held at the gate, once it is.
+func (g *gate) held() schemas.Run {
+	g.w.t.Helper()
+	g.reached()
+	runs := g.w.runs()
+	return runs[slices.IndexFunc(runs, func(run schemas.Run) bool { return run.Task == g.task })]
+}
 
 // reached returns once another child has asked the model.
 func (g *gate) reached() {
@@ -82,10 +128,15 @@ func (g *gate) reached() {
 
 // jobs scripts a task whose first call leaves a nohup job and a setsid job, and
 // whose second never ends. It returns a function that waits for all three pids.
+// A child that is continued answers with what it is told.
 func (w *world) jobs(task string) func() []int {
 	fifo := w.root + "/" + task + ".fifo"
 	check(w.t, syscall.Mkfifo(fifo, 0o600))
 	w.script(task, func(request scripted.Request, response *scripted.Response) {
+		if request.Turn() > 0 && request.Messages[len(request.Messages)-1].Role == "user" {
+			response.Say(request.Last())
+			return
+		}
 		response.Say("working\n")
 		command := detachedJobs + " >pids"
 		if request.Turn() > 0 {

@@ -1,8 +1,6 @@
 package integration
 
 import (
-	"encoding/json"
-	"io"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -12,8 +10,6 @@ import (
 	"github.com/pifleet/pifleet/internal/scripted"
 	"github.com/pifleet/pifleet/schemas"
 )
-
-type call = map[string]any
 
 // delegates scripts a parent that makes the calls in one turn and repeats their results.
 func (w *world) delegates(prompt string, calls ...call) string {
@@ -29,35 +25,8 @@ func (w *world) delegates(prompt string, calls ...call) string {
 	return prompt
 }
 
-func (w *world) pi(args ...string) *command { return w.exec(tools+"/bin/pi", args...) }
-
-// parent is a real Pi that the test drives over RPC.
-type parent struct {
-	*command
-	stdin io.WriteCloser
-}
-
-func (w *world) parent(args ...string) *parent {
-	c := w.pi(append([]string{"--mode", "rpc"}, args...)...)
-	return &parent{stdin: must(c.StdinPipe()), command: c.start()}
-}
-
-func (p *parent) send(kind, message string) {
-	check(p.w.t, json.NewEncoder(p.stdin).Encode(map[string]string{"type": kind, "message": message}))
-}
-
-// result returns the run in the next finished tool call.
-func (p *parent) result() schemas.Run {
-	p.w.t.Helper()
-	type event struct {
-		Result struct{ Details struct{ Run schemas.Run } }
-	}
-	return decode[event](p.w.t, result{stdout: p.until(`"tool_execution_end"`)}).Result.Details.Run
-}
-
 func TestParentDelegatesAndTheHistorySurvivesARestart(t *testing.T) {
-	w := newWorld(t)
-	w.pifleet("install").succeeds()
+	w := newWorld(t).withPi()
 	wantEqual(t, "without delegating", w.pi("-p", "say alone").succeeds(), "alone\n")
 	wantContains(t, w.pifleet("stop").succeeds(), "not running")
 
@@ -73,8 +42,7 @@ func TestParentDelegatesAndTheHistorySurvivesARestart(t *testing.T) {
 }
 
 func TestParallelCallsShareTheCapAndFailuresComeBackAsResults(t *testing.T) {
-	w := newWorld(t)
-	w.pifleet("install").succeeds()
+	w := newWorld(t).withPi()
 	w.configure(`{"maxConcurrency": 2}`)
 	gate := w.gate("held")
 	large := "say " + strings.Repeat("0123456789", 30_000)
@@ -96,8 +64,7 @@ func TestParallelCallsShareTheCapAndFailuresComeBackAsResults(t *testing.T) {
 }
 
 func TestParentThatLeavesCancelsItsChild(t *testing.T) {
-	w := newWorld(t)
-	w.pifleet("install").succeeds()
+	w := newWorld(t).withPi()
 	jobs := w.jobs("busy")
 	prompt := w.delegates("delegate", call{"agent": "child", "task": "busy"})
 	p := w.parent()
@@ -118,25 +85,24 @@ func TestParentThatLeavesCancelsItsChild(t *testing.T) {
 }
 
 func TestParentCarriesOnAcrossDaemonRestarts(t *testing.T) {
-	w := newWorld(t)
-	w.pifleet("install").succeeds()
+	w := newWorld(t).withPi()
 	gate := w.gate("held")
 	p := w.parent()
 	p.send("prompt", w.delegates("delegate", call{"agent": "child", "task": gate.task}))
 	gate.reached()
 	w.kill(w.status().PID, syscall.SIGKILL)
-	wantEnd(t, p.result(), schemas.Orphaned, schemas.WorkerLost)
+	gate.reached()
+	gate.open()
+	wantAnswer(t, p.result(), gateAnswer)
 	p.until(`"agent_settled"`)
 
 	w.pifleet("stop").succeeds()
-	gate.open()
 	p.send("prompt", "again")
 	wantAnswer(t, p.result(), gateAnswer)
 }
 
 func TestChildHasItsParentsTrustAndNoMore(t *testing.T) {
-	w := newWorld(t)
-	w.pifleet("install").succeeds()
+	w := newWorld(t).withPi()
 	for _, dir := range []string{w.project, w.root + "/elsewhere"} {
 		w.write(dir+"/.pi/extensions/probe.ts", w.read("testdata/probe.ts"))
 	}
@@ -152,8 +118,7 @@ func TestChildHasItsParentsTrustAndNoMore(t *testing.T) {
 }
 
 func TestParentsProviderFromTheCommandLineIsNamedAsTheCause(t *testing.T) {
-	w := newWorld(t)
-	w.pifleet("install").succeeds()
+	w := newWorld(t).withPi()
 	w.env = append(w.env, "PRIVATE_URL="+w.model.URL, "PRIVATE_KEY=key")
 	args := []string{"-p", "--model", "private/team/model", w.delegates("delegate", call{"agent": "a", "task": "say resolved"})}
 	wantContains(t, w.pi(append(args, "-e", must(filepath.Abs("testdata/provider.ts")))...).succeeds(), "unknown_model", "private/team/model", "-e")
@@ -162,8 +127,7 @@ func TestParentsProviderFromTheCommandLineIsNamedAsTheCause(t *testing.T) {
 }
 
 func TestMissingBinaryTellsTheModelTheFix(t *testing.T) {
-	w := newWorld(t)
-	w.pifleet("install").succeeds()
+	w := newWorld(t).withPi()
 	w.write(w.agent.Path("extensions", "pifleet", "pifleet.json"), `{"binary": "/moved/pifleet"}`)
 	wantContains(t, w.pi("-p", w.delegates("delegate", call{"agent": "a", "task": "say hi"})).succeeds(), "/moved/pifleet", "pifleet install")
 }

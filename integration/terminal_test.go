@@ -7,8 +7,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/shirou/gopsutil/v4/process"
+
 	"github.com/pifleet/pifleet/internal/scripted"
-	"github.com/pifleet/pifleet/schemas"
 )
 
 // terminal is a shell in a tmux server of the world's own.
@@ -19,6 +20,10 @@ func (w *world) terminal(width int) terminal {
 	term.tmux("new-session", "-d", "-x", strconv.Itoa(width), "-y", "40", "sh")
 	w.t.Cleanup(func() {
 		pids := w.pids(term.tmux("display-message", "-p", "#{pid} #{pane_pid}"), 2)
+		programs, _ := (&process.Process{Pid: int32(pids[1])}).Children()
+		for _, program := range programs {
+			pids = append(pids, int(program.Pid))
+		}
 		term.tmux("kill-server")
 		for _, pid := range pids {
 			w.awaitExit(pid)
@@ -81,25 +86,4 @@ func TestChildsTextCannotDriveTheTerminal(t *testing.T) {
 	term.enter("for verb in show logs wait events; do pifleet $verb " + run.ID + "; done; pifleet ls; echo end-$?")
 	wantContains(t, term.shows("end-0"), "for verb in", "visible")
 	wantLacks(t, term.tmux("display-message", "-p", "#{pane_title}"), "hijacked")
-}
-
-func TestPiShowsTheChildAtWork(t *testing.T) {
-	w := newWorld(t)
-	w.pifleet("install").succeeds()
-	gate := w.gate("held 漢字\t\x1b[31m " + strings.Repeat("wide ", 30))
-	w.script("delegate", func(request scripted.Request, response *scripted.Response) {
-		if request.Turn() > 0 {
-			response.Say("all done")
-			return
-		}
-		response.Call("subagent_run", call{"agent": "helper", "task": gate.task})
-	})
-	term := w.terminal(50)
-	term.enter("exec pi delegate")
-	term.shows("subagent helper held 漢字", "● running", "writing")
-	gate.open()
-	wantLacks(t, term.shows("✓ succeeded", "all done"), "before")
-	term.tmux("send-keys", "C-o")
-	term.shows("before", "after")
-	wantAnswer(t, w.ask("show", schemas.Run{ID: "helper"}), gateAnswer)
 }

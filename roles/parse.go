@@ -76,9 +76,21 @@ func (r *Role) set(f field) (err error) {
 		err = config.Choice(&mode, f.key, scalar(f))
 		r.ReplacePrompt = mode == "replace"
 	case "inheritprojectcontext":
-		err = flag(&r.ProjectContext, f)
+		err = config.Flag(&r.ProjectContext, f.key, scalar(f))
 	case "extensions":
-		err = flag(&r.Extensions, f)
+		err = config.Flag(&r.Extensions, f.key, scalar(f))
+	case "context":
+		err = config.Choice(&r.Context, f.key, scalar(f))
+	case "inheritcontext":
+		var inherit bool
+		if err = config.Flag(&inherit, f.key, scalar(f)); scalar(f) != nil {
+			r.Context = map[bool]schemas.ContextMode{true: schemas.ContextSummary, false: schemas.ContextFresh}[inherit]
+		}
+	case "runinbackground", "background":
+		if scalar(f) != nil {
+			r.Background = new(bool)
+			err = config.Flag(r.Background, f.key, scalar(f))
+		}
 	case "workspace", "isolation":
 		if strings.EqualFold(f.prose(), "worktree") {
 			err = fmt.Errorf("worktrees are not supported; remove %s to let the role work in the shared checkout", f.key)
@@ -94,20 +106,6 @@ func scalar(f field) any {
 	}
 	if text := f.prose(); text != "" {
 		return text
-	}
-	return nil
-}
-
-func flag(into *bool, f field) error {
-	switch value := scalar(f); strings.ToLower(fmt.Sprint(value)) {
-	case "true", "yes", "on":
-		*into = true
-	case "false", "no", "off":
-		*into = false
-	default:
-		if value != nil {
-			return fmt.Errorf("%s must be true or false, not %v", f.key, value)
-		}
 	}
 	return nil
 }

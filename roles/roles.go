@@ -29,13 +29,17 @@ type Role struct {
 	// Source is "built-in" or the path of the role's file.
 	Source string `json:"source"`
 	// Tools is nil for a role that does not restrict them.
-	Tools       []string         `json:"tools"`
-	DeniedTools []string         `json:"deniedTools,omitempty"`
-	Model       string           `json:"model,omitempty"`
-	Thinking    schemas.Thinking `json:"thinking,omitempty"`
-	MaxTurns    int              `json:"maxTurns,omitempty"`
-	TimeoutMs   int              `json:"timeoutMs,omitempty"`
-	Host        schemas.HostMode `json:"host,omitempty"`
+	Tools       []string            `json:"tools"`
+	DeniedTools []string            `json:"deniedTools,omitempty"`
+	Model       string              `json:"model,omitempty"`
+	Thinking    schemas.Thinking    `json:"thinking,omitempty"`
+	MaxTurns    int                 `json:"maxTurns,omitempty"`
+	TimeoutMs   int                 `json:"timeoutMs,omitempty"`
+	Host        schemas.HostMode    `json:"host,omitempty"`
+	Context     schemas.ContextMode `json:"context,omitempty"`
+	Background  *bool               `json:"background,omitempty"`
+	// PreferredModel is used where it has credentials and the call names no model.
+	PreferredModel string `json:"preferredModel,omitempty"`
 
 	Prompt         string `json:"prompt"`
 	ReplacePrompt  bool   `json:"replacePrompt"`
@@ -50,25 +54,44 @@ type Role struct {
 // Catalog holds roles by their name in lower case.
 type Catalog map[string]Role
 
-//go:embed builtin/*.md
+//go:embed builtin
 var builtinFiles embed.FS
 
-var builtin = sync.OnceValue(func() Catalog {
-	catalog := Catalog{}
-	paths, _ := fs.Glob(builtinFiles, "builtin/*.md")
-	for _, path := range paths {
-		content, _ := builtinFiles.ReadFile(path)
-		role := parse(path, string(content))
-		role.Source, role.ProjectContext = "built-in", true
-		catalog.add(role)
-	}
-	return catalog
-})
+var builtin, agentBuiltin = embedded("builtin/*.md"), embedded("builtin/agent/*.md")
+
+func embedded(pattern string) func() Catalog {
+	return sync.OnceValue(func() Catalog {
+		catalog := Catalog{}
+		paths, _ := fs.Glob(builtinFiles, pattern)
+		for _, path := range paths {
+			content, _ := builtinFiles.ReadFile(path)
+			role := parse(path, string(content))
+			role.Source, role.ProjectContext = "built-in", true
+			if role.Name == "Explore" {
+				role.PreferredModel = "anthropic/claude-haiku-4-5"
+			}
+			catalog.add(role)
+		}
+		return catalog
+	})
+}
+
+// Search says where to look for roles.
+type Search struct {
+	// Agent adds the built-in roles of the agent tool set.
+	Agent bool
+	Scope schemas.AgentScope
+}
 
 // Discover reads the roles as they stand now.
-func Discover(dir home.Dir) Catalog {
+func Discover(dir home.Dir, search Search) Catalog {
 	catalog := maps.Clone(builtin())
-	catalog.addFolder(dir.Path("agents"), 0)
+	if search.Agent {
+		maps.Copy(catalog, agentBuiltin())
+	}
+	if search.Scope != schemas.ScopeProject {
+		catalog.addFolder(dir.Path("agents"), 0)
+	}
 	return catalog
 }
 
@@ -110,7 +133,7 @@ func load(path string, info fs.FileInfo, err error) Role {
 
 // Has reports whether a role has the name, in any letter case.
 func (c Catalog) Has(name string) bool {
-	_, ok := c[strings.ToLower(name)]
+	_, ok := c[strings.ToLower(strings.TrimSpace(name))]
 	return ok
 }
 

@@ -21,7 +21,7 @@ func discover(t *testing.T, files map[string]string) Catalog {
 			t.Fatal(err)
 		}
 	}
-	return Discover(dir)
+	return Discover(dir, Search{})
 }
 
 func TestBuiltInRoles(t *testing.T) {
@@ -64,7 +64,7 @@ func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 func TestEmptyAllowlistNeverMeansAll(t *testing.T) {
 	for value, all := range map[string]bool{"": false, "[]": false, "none": false, `""`: false, "all": true, "*": true, `"*"`: true} {
 		role, err := discover(t, map[string]string{"r.md": "---\ntools: " + value + "\n---\n"}).Find("r")
-		if session := role.Session(schemas.SpawnRequest{}, 1); err != nil || session.OnlyTools == all || !all && len(session.Tools) > 0 {
+		if session := role.Session(schemas.SpawnRequest{}); err != nil || session.OnlyTools == all || !all && len(session.Tools) > 0 {
 			t.Errorf("tools: %s gives %+v, %v", value, session, err)
 		}
 	}
@@ -87,16 +87,6 @@ func TestBrokenFileRefusesOnlyItsOwnRole(t *testing.T) {
 		}
 		if _, err := catalog.Find("fine"); err != nil || catalog.Has("readme") {
 			t.Errorf("%q spoiled the others: %v", content, err)
-		}
-	}
-}
-
-func TestCallWinsOverRoleAndRoleOverCaller(t *testing.T) {
-	role, caller := Role{Model: "role/m", MaxTurns: 9}, schemas.Caller{Model: "caller/m", Thinking: "high"}
-	for call, want := range map[string]string{"call/m": "call/m", "": "role/m", "inherit": "caller/m"} {
-		got := role.Session(schemas.SpawnRequest{Model: call, Caller: caller}, 128)
-		if got.Model != want || got.Thinking != "high" || got.MaxTurns != 9 {
-			t.Errorf("model %q gives %+v", call, got)
 		}
 	}
 }

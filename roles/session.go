@@ -1,7 +1,6 @@
 package roles
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -27,22 +26,18 @@ var forbidden = []string{
 // searchTools join Pi's default tools for a role that restricts none.
 var searchTools = []string{"grep", "find", "ls"}
 
-// Session returns the settings of a child in this role. The call wins over the
-// role, and the role over the caller's own model or the configured default.
-func (r Role) Session(call schemas.SpawnRequest, defaultMaxTurns int) wire.Session {
-	if strings.EqualFold(call.Model, "inherit") {
-		call.Model, r.Model = "", ""
-	}
+// Session returns the settings of a child in this role, for a call whose defaults are filled in.
+func (r Role) Session(call schemas.SpawnRequest) wire.Session {
+	provider, _, _ := strings.Cut(call.Caller.Model, "/")
 	session := wire.Session{
-		Model:    cmp.Or(call.Model, r.Model, call.Caller.Model),
-		Thinking: cmp.Or(call.Thinking, r.Thinking, call.Caller.Thinking),
+		Model: call.Model, Provider: provider, Fuzzy: call.Toolset == schemas.ToolsetAgent, Thinking: call.Thinking,
 
 		Prompt:        strings.TrimSpace(r.Prompt + "\n\n" + briefing),
-		ReplacePrompt: r.ReplacePrompt, ProjectContext: r.ProjectContext, Extensions: r.Extensions,
+		ReplacePrompt: r.ReplacePrompt, ProjectContext: r.ProjectContext, Extensions: r.Extensions && !call.Isolated,
 
 		Tools: r.Tools, OnlyTools: r.Tools != nil, DeniedTools: slices.Concat(forbidden, r.DeniedTools),
 
-		MaxTurns: cmp.Or(call.MaxTurns, r.MaxTurns, defaultMaxTurns), GraceTurns: graceTurns, WrapUp: wrapUp,
+		MaxTurns: call.MaxTurns, GraceTurns: graceTurns, WrapUp: wrapUp,
 	}
 	if !session.OnlyTools {
 		session.Tools = searchTools

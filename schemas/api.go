@@ -5,16 +5,25 @@ type Verb string
 
 // The API's verbs.
 const (
-	VerbSpawn  Verb = "spawn"
-	VerbGet    Verb = "get"
-	VerbList   Verb = "list"
-	VerbWait   Verb = "wait"
-	VerbCancel Verb = "cancel"
-	VerbResult Verb = "result"
-	VerbLogs   Verb = "logs"
-	VerbOutput Verb = "output"
-	VerbStatus Verb = "status"
-	VerbStop   Verb = "stop"
+	VerbSpawn      Verb = "spawn"
+	VerbGet        Verb = "get"
+	VerbList       Verb = "list"
+	VerbWait       Verb = "wait"
+	VerbCancel     Verb = "cancel"
+	VerbSend       Verb = "send"
+	VerbResume     Verb = "resume"
+	VerbBackground Verb = "background"
+	VerbWarm       Verb = "warm"
+	VerbReport     Verb = "report"
+	VerbInbox      Verb = "inbox"
+	VerbAck        Verb = "ack"
+	VerbAnswer     Verb = "answer"
+	VerbLeave      Verb = "leave"
+	VerbUsage      Verb = "usage"
+	VerbLogs       Verb = "logs"
+	VerbOutput     Verb = "output"
+	VerbStatus     Verb = "status"
+	VerbStop       Verb = "stop"
 )
 
 // Limits on a spawn request.
@@ -22,71 +31,56 @@ const (
 	MaxTaskBytes = 1 << 20
 	MaxTimeoutMs = 24 * 60 * 60 * 1000
 	MaxMaxTurns  = 10000
+	MaxRetries   = 5
 )
 
 // DefaultWaitMs is how long a wait holds its reply unless it says otherwise.
 const DefaultWaitMs = 30 * 60 * 1000
 
-// Thinking is one of Pi's reasoning levels.
-type Thinking string
-
-// Values lists the levels from least to most.
-func (Thinking) Values() []string {
-	return []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
-}
-
-// HostMode says whether a child shares its Pi process with others.
-type HostMode string
-
-// The host modes.
-const (
-	HostShared    HostMode = "shared"
-	HostDedicated HostMode = "dedicated"
-)
-
-// Values lists every host mode.
-func (HostMode) Values() []string { return values(HostShared, HostDedicated) }
-
-// WhenFull says what happens to a spawn that finds no free slot.
-type WhenFull string
-
-// The choices for a full fleet.
-const (
-	WhenFullQueue  WhenFull = "queue"
-	WhenFullReject WhenFull = "reject"
-)
-
-// Values lists every choice.
-func (WhenFull) Values() []string { return values(WhenFullQueue, WhenFullReject) }
-
 // SpawnRequest starts a run. The reply is the Run, sent once it is stored.
 type SpawnRequest struct {
-	Task        string   `json:"task" jsonschema:"What the child is to do. At most 1 MiB."`
-	Role        string   `json:"role,omitempty" maxLength:"200" jsonschema:"Default: the role that agent names, else general."`
-	Agent       string   `json:"agent,omitempty" pattern:"^[a-zA-Z0-9][a-zA-Z0-9._-]{0,63}$" jsonschema:"A name of up to 64 letters, digits, dots, dashes and underscores."`
-	Title       string   `json:"title,omitempty" maxLength:"1000"`
-	Cwd         string   `json:"cwd,omitempty" maxLength:"4096" jsonschema:"Absolute, or relative to caller.cwd. Default: caller.cwd, else the home directory."`
-	Model       string   `json:"model,omitempty" maxLength:"500" jsonschema:"Exact provider/id. Default: the role's, the caller's, then Pi's."`
-	Thinking    Thinking `json:"thinking,omitempty"`
-	Background  *bool    `json:"background,omitempty" jsonschema:"Default true. A foreground run is cancelled after 15 s without an attending wait."`
-	TimeoutMs   int64    `json:"timeoutMs,omitempty" min:"0" max:"86400000" jsonschema:"Counted from the start, not from the queue."`
-	MaxTurns    int      `json:"maxTurns,omitempty" min:"0" max:"10000"`
-	Host        HostMode `json:"host,omitempty"`
-	WhenFull    WhenFull `json:"whenFull,omitempty"`
-	Owner       string   `json:"owner,omitempty" maxLength:"200" jsonschema:"The id of the Pi session that spawns the run."`
-	ParentRunID string   `json:"parentRunId,omitempty" maxLength:"200"`
-	RequestID   string   `json:"requestId,omitempty" maxLength:"1000" jsonschema:"A repeat returns the run that the first request made."`
-	Caller      Caller   `json:"caller,omitzero"`
+	Task        string      `json:"task" jsonschema:"What the child is to do. At most 1 MiB."`
+	Role        string      `json:"role,omitempty" maxLength:"200" jsonschema:"Default: the role that agent names, else general."`
+	Agent       string      `json:"agent,omitempty" pattern:"^[a-zA-Z0-9][a-zA-Z0-9._-]{0,63}$" jsonschema:"A name of up to 64 letters, digits, dots, dashes and underscores."`
+	Title       string      `json:"title,omitempty" maxLength:"1000"`
+	Cwd         string      `json:"cwd,omitempty" maxLength:"4096" jsonschema:"Absolute, or relative to caller.cwd. Default: caller.cwd, else the home directory."`
+	Model       string      `json:"model,omitempty" maxLength:"500" jsonschema:"Exact provider/id. Default: the role's, the caller's, then Pi's."`
+	Thinking    Thinking    `json:"thinking,omitempty"`
+	Background  *bool       `json:"background,omitempty" jsonschema:"Default: the tool set's, and without one true. A foreground run is cancelled after 15 s without an attending wait."`
+	TimeoutMs   int64       `json:"timeoutMs,omitempty" min:"0" max:"86400000" jsonschema:"Counted from the start, not from the queue."`
+	MaxTurns    int         `json:"maxTurns,omitempty" min:"0" max:"10000"`
+	Host        HostMode    `json:"host,omitempty"`
+	WhenFull    WhenFull    `json:"whenFull,omitempty"`
+	MaxRetries  *int        `json:"maxRetries,omitempty" min:"0" max:"5" jsonschema:"How often an interrupted child is continued."`
+	Difficulty  int         `json:"difficulty,omitempty" min:"0" max:"5"`
+	Context     ContextMode `json:"context,omitempty" jsonschema:"summary hands over caller.conversation."`
+	Workspace   Workspace   `json:"workspace,omitempty"`
+	AgentScope  AgentScope  `json:"agentScope,omitempty" jsonschema:"project leaves out the user's own roles."`
+	Isolated    bool        `json:"isolated,omitempty" jsonschema:"Gives the child no extensions."`
+	Toolset     Toolset     `json:"toolset,omitempty" jsonschema:"Whose defaults apply, and in whose words results come. Default run."`
+	Owner       string      `json:"owner,omitempty" maxLength:"200" jsonschema:"The id of the Pi session whose inbox gets the result."`
+	ParentRunID string      `json:"parentRunId,omitempty" maxLength:"200"`
+	RequestID   string      `json:"requestId,omitempty" maxLength:"1000" jsonschema:"A repeat returns the run that the first request made."`
+	Caller      Caller      `json:"caller,omitzero"`
 }
 
 // Caller is what a client reports about itself, for the child to inherit.
 type Caller struct {
-	Cwd      string   `json:"cwd,omitempty" maxLength:"4096"`
-	Trusted  *bool    `json:"trusted,omitempty" jsonschema:"The caller's trust decision for its own cwd. Default: Pi's trust store."`
-	Env      string   `json:"env,omitempty" pattern:"^[a-zA-Z0-9-]{8,64}$" jsonschema:"The name, without .json, of a file in the fleet's env folder."`
-	Pi       []string `json:"pi,omitempty" jsonschema:"The command that starts the caller's Pi. Default: pi on the caller's PATH."`
-	Model    string   `json:"model,omitempty" maxLength:"500"`
-	Thinking Thinking `json:"thinking,omitempty"`
+	Cwd          string   `json:"cwd,omitempty" maxLength:"4096"`
+	Trusted      *bool    `json:"trusted,omitempty" jsonschema:"The caller's trust decision for its own cwd. Default: Pi's trust store."`
+	Env          string   `json:"env,omitempty" pattern:"^[a-zA-Z0-9-]{8,64}$" jsonschema:"The name, without .json, of a file in the fleet's env folder."`
+	Pi           []string `json:"pi,omitempty" jsonschema:"The command that starts the caller's Pi. Default: pi on the caller's PATH."`
+	Model        string   `json:"model,omitempty" maxLength:"500"`
+	Thinking     Thinking `json:"thinking,omitempty"`
+	Turn         string   `json:"turn,omitempty" maxLength:"200" jsonschema:"The same for all calls of one turn, whose results can then come together."`
+	CallID       string   `json:"callId,omitempty" maxLength:"200"`
+	Conversation []Remark `json:"conversation,omitempty" jsonschema:"The text of the caller's conversation, oldest first."`
+}
+
+// Remark is one message of a conversation, as plain text.
+type Remark struct {
+	From string `json:"from" pattern:"^(user|assistant|summary)$" jsonschema:"user, assistant or summary."`
+	Text string `json:"text"`
 }
 
 // Environment is the content of the file that Caller.Env names.
@@ -95,9 +89,10 @@ type Environment struct {
 	Env     map[string]string `json:"env"`
 }
 
-// RunRequest names one run, for get and result.
+// RunRequest names one run, for get and background.
 type RunRequest struct {
-	ID string `json:"id" maxLength:"200" jsonschema:"An id, a unique prefix of one, or a run's name."`
+	ID    string `json:"id" maxLength:"200" jsonschema:"An id, a unique prefix of one, or a run's name."`
+	Owner string `json:"owner,omitempty" maxLength:"200" jsonschema:"Looks only among this owner's runs."`
 }
 
 // WaitRequest holds its reply, the Run, until the run settles or the time is up.
@@ -106,12 +101,16 @@ type WaitRequest struct {
 	TimeoutMs    int64  `json:"timeoutMs,omitempty" min:"0" max:"86400000" jsonschema:"Default 30 minutes."`
 	ChangedAfter int64  `json:"changedAfter,omitempty" min:"0" jsonschema:"Also reply once the run's updatedAt is later than this."`
 	Attend       bool   `json:"attend,omitempty" jsonschema:"Says that a foreground run's caller is present. The reply comes within 5 s; ask again."`
+	Owner        string `json:"owner,omitempty" maxLength:"200" jsonschema:"Makes this the owner's wait, which takes the result. Unless acknowledged within 15 s, that goes to the inbox."`
+	Terminal     string `json:"terminal,omitempty" maxLength:"200" jsonschema:"Which of the owner's terminals takes it."`
 }
 
 // CancelRequest stops a run. The reply is the Run, sent once it has settled.
 type CancelRequest struct {
-	ID     string `json:"id" maxLength:"200"`
-	Reason string `json:"reason,omitempty" maxLength:"1000" jsonschema:"Becomes the run's error message."`
+	ID       string `json:"id" maxLength:"200"`
+	Reason   string `json:"reason,omitempty" maxLength:"1000" jsonschema:"Becomes the run's error message."`
+	Owner    string `json:"owner,omitempty" maxLength:"200" jsonschema:"As for a wait. Anyone else's cancel is reported to the owner."`
+	Terminal string `json:"terminal,omitempty" maxLength:"200"`
 }
 
 // ListRequest pages through unfinished runs, then settled ones, each newest first.
@@ -128,12 +127,6 @@ type ListRequest struct {
 type RunPage struct {
 	Runs []Run  `json:"runs"`
 	Next string `json:"next,omitempty" jsonschema:"Absent when nothing follows."`
-}
-
-// Result is a run with the text that tells a model about it.
-type Result struct {
-	Text string `json:"text"`
-	Run  Run    `json:"run"`
 }
 
 // ReadRequest pages through a run's transcript (logs) or its full answer (output).
@@ -182,10 +175,28 @@ type StopRequest struct {
 	WhenActive WhenActive `json:"whenActive,omitempty" jsonschema:"Default refuse. wait gives the runs 5 s, then refuses; ask again."`
 }
 
-// Connection is what `pifleet connect` tells the Pi extension.
-type Connection struct {
-	URL      string `json:"url"`
-	User     string `json:"user"`
-	Password string `json:"password"`
-	EnvDir   string `json:"envDir"`
+// Grouping is what a usage request totals by.
+type Grouping string
+
+// Values lists every grouping.
+func (Grouping) Values() []string { return []string{"day", "project", "role", "model"} }
+
+// UsageRequest totals what runs have used, unfinished ones included.
+type UsageRequest struct {
+	By   Grouping `json:"by,omitempty" jsonschema:"Default day, in the daemon's time zone."`
+	Days int      `json:"days,omitempty" min:"0" max:"36500" jsonschema:"Today and the days before it. Default 30."`
+}
+
+// UsageReport is the reply to a UsageRequest.
+type UsageReport struct {
+	By    Grouping     `json:"by"`
+	Rows  []UsageTotal `json:"rows"`
+	Total UsageTotal   `json:"total"`
+}
+
+// UsageTotal sums the runs that share a key.
+type UsageTotal struct {
+	Key   string `json:"key"`
+	Runs  int    `json:"runs"`
+	Usage Usage  `json:"usage"`
 }

@@ -15,6 +15,7 @@ const (
 	FleetFull      Code = "fleet_full"
 	QueueFull      Code = "queue_full"
 	RunsActive     Code = "runs_active"
+	WrongState     Code = "wrong_state"
 	Busy           Code = "busy"
 	Unavailable    Code = "unavailable"
 	DaemonStopped  Code = "daemon_stopped"
@@ -39,6 +40,7 @@ const (
 	HostDied             Code = "child_exit"
 	ExtensionError       Code = "extension_error"
 	RuntimeError         Code = "runtime_error"
+	SessionLost          Code = "session_lost"
 	WorkerLost           Code = "worker_lost"
 )
 

@@ -2,8 +2,11 @@ package schemas
 
 // Event types other than "run.<state>".
 const (
-	EventCreated       = "run.created"
-	EventStopRequested = "run.stop_requested"
+	EventCreated         = "run.created"
+	EventStopRequested   = "run.stop_requested"
+	EventBackgrounded    = "run.backgrounded"
+	EventMessageAccepted = "run.message_accepted"
+	EventInterrupted     = "run.interrupted"
 )
 
 // Event is one stored step in a run's history.
@@ -12,7 +15,7 @@ type Event struct {
 	Sequence  int       `json:"sequence" jsonschema:"Counts the run's events from 1, without gaps."`
 	Timestamp int64     `json:"timestamp"`
 	RunID     string    `json:"runId"`
-	Type      string    `json:"type" jsonschema:"run.created, run.stop_requested or run.<state>."`
+	Type      string    `json:"type" jsonschema:"run.<state>, or run.created, stop_requested, backgrounded, message_accepted or interrupted."`
 	State     State     `json:"state"`
 	Data      EventData `json:"data"`
 }

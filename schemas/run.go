@@ -1,5 +1,7 @@
 package schemas
 
+import "cmp"
+
 // State is the phase of a run or, once it has settled, its outcome.
 type State string
 
@@ -25,36 +27,42 @@ func (s State) Settled() bool { return s != Queued && s != Starting && s != Runn
 
 // Run is one delegated task. The API, --json and status.json all give this record.
 type Run struct {
-	Version     int    `json:"version"`
-	ID          string `json:"id"`
-	Kind        string `json:"kind" jsonschema:"What the run executes: agent."`
-	State       State  `json:"state"`
-	Generation  int    `json:"generation" jsonschema:"Counts from 1. Each generation settles once."`
-	Background  bool   `json:"background"`
-	Owner       string `json:"sessionId,omitempty" jsonschema:"The owner: the Pi session that spawned the run."`
-	ParentRunID string `json:"parentRunId,omitempty"`
+	Version     int     `json:"version"`
+	ID          string  `json:"id"`
+	Kind        string  `json:"kind" jsonschema:"What the run executes: agent."`
+	State       State   `json:"state"`
+	Generation  int     `json:"generation" jsonschema:"Counts from 1. Each generation settles once."`
+	Attempt     int     `json:"attempt,omitempty" jsonschema:"Counts the generation's sessions on a host; above 1 after an interruption."`
+	Toolset     Toolset `json:"toolset" jsonschema:"Whose defaults the run was spawned with."`
+	Background  bool    `json:"background"`
+	Owner       string  `json:"sessionId,omitempty" jsonschema:"The owner: the Pi session that spawned the run."`
+	ParentRunID string  `json:"parentRunId,omitempty"`
 
-	Agent     string `json:"agent" jsonschema:"The run's name; its role's name unless the caller chose one."`
-	Role      string `json:"role"`
-	Title     string `json:"title,omitempty"`
-	Task      string `json:"task"`
-	Cwd       string `json:"cwd"`
-	Project   string `json:"project" jsonschema:"The directory whose cap the run counts against."`
-	Workspace string `json:"workspace" jsonschema:"Where the child works: shared."`
-	Model     string `json:"model,omitempty" jsonschema:"As requested until the child runs, then as Pi reports it."`
-	Thinking  string `json:"thinking,omitempty"`
+	Agent      string `json:"agent" jsonschema:"The run's name; its role's name unless the caller chose one."`
+	Role       string `json:"role"`
+	Title      string `json:"title,omitempty"`
+	Task       string `json:"task"`
+	Cwd        string `json:"cwd"`
+	Project    string `json:"project" jsonschema:"The directory whose cap the run counts against."`
+	Workspace  string `json:"workspace" jsonschema:"Where the child works: shared."`
+	Model      string `json:"model,omitempty" jsonschema:"As requested until the child runs, then as Pi reports it."`
+	Thinking   string `json:"thinking,omitempty"`
+	MaxTurns   int    `json:"maxTurns,omitempty"`
+	Difficulty int    `json:"difficulty,omitempty"`
 
 	CreatedAt int64 `json:"createdAt"`
 	StartedAt int64 `json:"startedAt,omitempty"`
 	EndedAt   int64 `json:"endedAt,omitempty"`
 	UpdatedAt int64 `json:"updatedAt" jsonschema:"Rises with every change to the run."`
 
-	QueuePosition int    `json:"queuePosition,omitempty" jsonschema:"Counts from 1. Computed when read, so absent from status.json."`
-	QueueReason   string `json:"queueReason,omitempty" jsonschema:"Why the run waits. Computed with its position."`
-	Worker        string `json:"worker,omitempty"`
-	PID           int    `json:"pid,omitempty" jsonschema:"The session host's process, which siblings may share."`
-	Activity      string `json:"activity,omitempty"`
-	Usage         Usage  `json:"usage"`
+	QueuePosition int     `json:"queuePosition,omitempty" jsonschema:"Counts from 1. Computed when read, so absent from status.json."`
+	QueueReason   string  `json:"queueReason,omitempty" jsonschema:"Why the run waits. Computed with its position."`
+	Worker        string  `json:"worker,omitempty"`
+	PID           int     `json:"pid,omitempty" jsonschema:"The session host's process, which siblings may share."`
+	Activity      string  `json:"activity,omitempty"`
+	Usage         Usage   `json:"usage" jsonschema:"Of all generations and attempts."`
+	Earlier       []Spend `json:"earlier,omitempty" jsonschema:"What the earlier generations used of that."`
+	WrappedUp     bool    `json:"wrappedUp,omitempty" jsonschema:"Whether the child reached its turn limit and was asked to wrap up."`
 
 	Output             string   `json:"output,omitempty" jsonschema:"The answer, or the partial one, within the result limits."`
 	Truncated          bool     `json:"truncated" jsonschema:"Whether outputArtifact holds more than output does."`
@@ -63,6 +71,22 @@ type Run struct {
 	SessionFile        string   `json:"sessionFile,omitempty" jsonschema:"The child's Pi session file."`
 	Error              *Error   `json:"error,omitempty"`
 	Warnings           []string `json:"warnings,omitempty"`
+	Undelivered        []string `json:"undelivered,omitempty" jsonschema:"The openings of accepted messages that the child never read."`
+}
+
+// Spend is the usage of one generation, with the time at which it started.
+type Spend struct {
+	At    int64 `json:"at"`
+	Usage Usage `json:"usage"`
+}
+
+// Spend is what the run's present generation has used.
+func (r *Run) Spend() Spend {
+	spend := Spend{At: cmp.Or(r.StartedAt, r.UpdatedAt), Usage: r.Usage}
+	for _, earlier := range r.Earlier {
+		spend.Usage = spend.Usage.plus(earlier.Usage, -1)
+	}
+	return spend
 }
 
 // Usage is what a run has consumed so far.
@@ -73,11 +97,29 @@ type Usage struct {
 	CacheRead     int64   `json:"cacheRead"`
 	CacheWrite    int64   `json:"cacheWrite"`
 	Cost          float64 `json:"cost" jsonschema:"US dollars."`
+	ToolUses      int     `json:"toolUses,omitempty"`
+	Compactions   int     `json:"compactions,omitempty"`
+	ContextWindow int64   `json:"contextWindow,omitempty"`
 	ContextTokens int64   `json:"contextTokens" jsonschema:"Size of the child's context at its latest turn."`
 }
 
 // Tokens is the sum of all tokens sent and received.
 func (u Usage) Tokens() int64 { return u.Input + u.Output + u.CacheRead + u.CacheWrite }
+
+// Plus returns u with other's counts and cost added.
+func (u Usage) Plus(other Usage) Usage { return u.plus(other, 1) }
+
+func (u Usage) plus(other Usage, sign int) Usage {
+	u.Turns += sign * other.Turns
+	u.ToolUses += sign * other.ToolUses
+	u.Compactions += sign * other.Compactions
+	u.Input += int64(sign) * other.Input
+	u.Output += int64(sign) * other.Output
+	u.CacheRead += int64(sign) * other.CacheRead
+	u.CacheWrite += int64(sign) * other.CacheWrite
+	u.Cost += float64(sign) * other.Cost
+	return u
+}
 
 func values[T ~string](all ...T) []string {
 	out := make([]string, len(all))

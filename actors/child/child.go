@@ -20,7 +20,7 @@ import (
 )
 
 // New describes the actor of one attempt, as a child of its worker. A restart
-// ends the attempt rather than repeat it, since its tools may have run.
+// interrupts the attempt rather than repeat it, since its tools may have run.
 func New(env shell.Env, start wire.Start) *actor.Props {
 	var begun atomic.Bool
 	attempt := start.Attempt
@@ -68,7 +68,7 @@ func (c *child) perform(ctx actor.Context, e effect) {
 	case local.Open:
 		e.Child = ctx.Self()
 		ctx.Send(ctx.Parent(), e)
-	case local.Abort:
+	case local.Command:
 		e.Child = ctx.Self()
 		ctx.Send(ctx.Parent(), e)
 	case local.Leave:
@@ -100,7 +100,7 @@ func (c *child) finish(ctx context.Context, output string) (done finished) {
 		c.env.Log.Warn("a run left processes behind", "run", c.start.Attempt.RunID, "cause", err)
 	}
 	path := c.folder.Path(artifacts.Output)
-	if output != "" {
+	if output != "" || !c.restarted {
 		done.err = files.Replace(path, []byte(output))
 	}
 	done.output, done.truncated = text.Capped(output, c.start.Launch.ResultMaxBytes, c.start.Launch.ResultMaxLines, path)

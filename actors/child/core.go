@@ -40,6 +40,9 @@ type core struct {
 	outcome    wire.Outcome
 	settlement wire.Settlement
 
+	// mail is what has been passed to the session and not yet read.
+	mail []wire.Mail
+
 	// message is the assistant's latest; earlier is the last one before it that had text.
 	message    strings.Builder
 	earlier    string
@@ -89,15 +92,21 @@ func (c *core) apply(msg any) []effect {
 	c.effects = nil
 	switch m := msg.(type) {
 	case begin:
-		c.write(c.transcript.task(c.start.Task))
+		c.write(c.transcript.opening(c.start))
+		c.mail = c.start.Mail
 		c.emit(after{c.timeout(), deadline{}}, prepare{})
 	case resumed:
 		c.phase = open
-		c.abort(wire.Failure(schemas.Errorf(schemas.RuntimeError, "pifleet failed while supervising the run; the daemon's log has the cause")))
+		c.abort(wire.Outcome{State: schemas.Failed, Interrupted: true, Error: schemas.Errorf(schemas.RuntimeError,
+			"pifleet failed while supervising the run; the daemon's log has the cause")})
 	case prepared:
 		c.prepared(m)
 	case local.Frame:
 		c.frame(m)
+	case wire.Steer:
+		c.steer(m.Mail)
+	case wire.Answer:
+		c.answer(m)
 	case wire.Abort:
 		c.abort(m.Outcome)
 	case deadline:
@@ -109,7 +118,7 @@ func (c *core) apply(msg any) []effect {
 			c.finish()
 		}
 	case local.HostDown:
-		c.hostDown(m.Cause)
+		c.hostDown(m)
 	case finished:
 		c.settle(m)
 	case wire.RollCall:
@@ -131,6 +140,7 @@ func (c *core) prepared(m prepared) {
 		c.abort(wire.Failure(m.err))
 	default:
 		c.phase, c.progress.SessionFile = open, m.open.Opening.SessionFile
+		m.open.Opening.Mail = c.mail
 		c.emit(m.open)
 	}
 }
@@ -142,7 +152,7 @@ func (c *core) abort(outcome wire.Outcome) {
 		c.outcome = outcome
 		c.finish()
 	case open:
-		c.emit(local.Abort{Session: c.session})
+		c.command(hostpipe.Command{Type: hostpipe.Abort})
 		c.close(outcome)
 	}
 }
@@ -152,9 +162,9 @@ func (c *core) close(outcome wire.Outcome) {
 	c.emit(after{closeGrace, graceOver{}})
 }
 
-func (c *core) hostDown(cause *schemas.Error) {
+func (c *core) hostDown(m local.HostDown) {
 	if c.phase == open {
-		c.outcome = wire.Failure(cause)
+		c.outcome = wire.Outcome{State: schemas.Failed, Error: m.Cause, Interrupted: m.Served}
 	}
 	if c.phase < finishing {
 		c.finish()
@@ -168,6 +178,7 @@ func (c *core) frame(m local.Frame) {
 	switch m.Type {
 	case hostpipe.Opened:
 		c.progress.Running, c.progress.PID, c.progress.Model, c.progress.Thinking = true, m.PID, m.Model, m.Thinking
+		c.progress.Usage = *cmp.Or(m.Usage, &c.progress.Usage)
 		c.doing("thinking")
 	case hostpipe.Message:
 		c.earlier = cmp.Or(c.message.String(), c.earlier)
@@ -190,6 +201,13 @@ func (c *core) frame(m local.Frame) {
 	case hostpipe.Spent:
 		c.progress.Usage = *cmp.Or(m.Usage, &c.progress.Usage)
 		c.report()
+	case hostpipe.Heard:
+		c.heard(m.Mail)
+	case hostpipe.WrapUp:
+		c.progress.WrappedUp = true
+		c.write(c.transcript.note("reached its turn limit; asked to wrap up"))
+	case hostpipe.Dialog:
+		c.asked(m.Dialog)
 	case hostpipe.Settled:
 		if c.phase == open && m.Error != nil {
 			c.close(wire.Failure(m.Error))
@@ -232,6 +250,9 @@ func (c *core) finish() {
 	c.phase = finishing
 	ending := string(c.outcome.State)
 	output := c.message.String()
+	if c.outcome.Interrupted {
+		ending = "interrupted"
+	}
 	if cause := c.outcome.Error; cause != nil {
 		ending += ": " + cause.Message
 		// After a provider's error, earlier text would pass for the answer.

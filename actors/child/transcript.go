@@ -2,10 +2,12 @@ package child
 
 import (
 	"encoding/json"
+	"fmt"
 	"strings"
 
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 const activityWidth = 120
@@ -17,8 +19,16 @@ type transcript struct {
 	speaking, midLine bool
 }
 
-func (t *transcript) task(task string) schemas.Live {
-	return t.piece(schemas.LiveNote, "", prefixed("> ", task))
+// opening is the task, or for a later attempt the reason that there is one.
+func (t *transcript) opening(start wire.Start) schemas.Live {
+	if start.Attempt.Generation > 1 || start.Attempt.Number > 1 {
+		return t.note(fmt.Sprintf("continued: generation %d, attempt %d", start.Attempt.Generation, start.Attempt.Number))
+	}
+	return t.piece(schemas.LiveNote, "", prefixed("> ", start.Task))
+}
+
+func (t *transcript) mail(message string) schemas.Live {
+	return t.piece(schemas.LiveNote, "", t.gap()+prefixed("> ", message))
 }
 
 func (t *transcript) text(delta string) schemas.Live {

@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -16,6 +17,13 @@ type core struct {
 	// envUsers counts the runs that need each environment file.
 	envUsers    map[string]int
 	lastArrival int64
+
+	owners map[string]*owner
+	// touched holds the owners that this message concerns, and ticking those with a counter running.
+	touched, ticking map[string]*owner
+	undelivered      int
+	// staleNews holds the projects whose news must be written again.
+	staleNews map[string]bool
 
 	feed    feed
 	workers workers
@@ -34,6 +42,10 @@ type run struct {
 	// is free, and not stored until one is granted.
 	spawners  []wire.Address
 	interests []interest
+	dialog    *dialog
+	// claim is the owner's latest wait. It outlasts its answer, so that a result
+	// which settles between two requests of one wait is still that wait's.
+	claim claim
 	// absence counts the ticks since a foreground run's caller last attended.
 	absence int
 	// progress is the sequence of the latest Progress; unsaved counts the ticks
@@ -49,10 +61,24 @@ func (r *run) started() bool { return r.Run.State != schemas.Queued }
 type effect any
 
 type (
-	// store writes a record and, with announce, publishes its event.
+	// store writes a record, with its result if it has an owner and, with announce, publishes its event.
 	store struct {
 		record   wire.Record
 		announce bool
+	}
+	// adopt tells the journal the revision of a settled run that is about to be continued.
+	adopt struct {
+		runID    string
+		revision uint64
+	}
+	dropNotice struct{ result schemas.ResultID }
+	markOwner  struct {
+		owner   string
+		pending bool
+	}
+	markProject struct {
+		project string
+		news    schemas.ProjectNews
 	}
 	send struct {
 		to  wire.Address
@@ -68,14 +94,18 @@ type (
 // tick comes every second while the core is busy, with the configured cap.
 type tick struct{ cap int }
 
-// recovered is the first input: the unfinished runs and the configured cap.
+// recovered is the first input: what the ledger holds, and the configured cap.
 type recovered struct {
 	records []wire.Record
+	notices []wire.Notice
 	cap     int
 }
 
 func newCore() *core {
-	return &core{runs: map[string]*run{}, envUsers: map[string]int{}, workers: newWorkers()}
+	return &core{
+		runs: map[string]*run{}, envUsers: map[string]int{}, workers: newWorkers(),
+		owners: map[string]*owner{}, touched: map[string]*owner{}, ticking: map[string]*owner{}, staleNews: map[string]bool{},
+	}
 }
 
 // apply handles one input and returns what must be done about it.
@@ -100,6 +130,22 @@ func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
 		c.withdraw(m, from)
 	case wire.Cancel:
 		c.cancel(m, from)
+	case wire.Background:
+		c.background(m.RunID, from)
+	case wire.Send:
+		c.mail(m, from)
+	case wire.Watch:
+		c.watch(m.Request, from)
+	case wire.Take:
+		c.reply(from, wire.Taken{Results: c.take(m.By, m.Results)})
+	case wire.Ack:
+		c.ack(m)
+		c.reply(from, wire.Done{})
+	case wire.Leave:
+		c.leave(m, from)
+	case wire.Answer:
+		c.answer(m)
+		c.reply(from, wire.Done{})
 	case wire.Drain:
 		c.drain(m.Mode, from)
 	case wire.Resync:
@@ -116,16 +162,21 @@ func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
 		c.settlement(m)
 	}
 	c.flushFeed()
+	c.flushNews()
+	c.flushOwners()
 	c.finishDrain()
 	return c.effects
 }
 
 // busy reports whether the core needs ticks.
-func (c *core) busy() bool { return len(c.runs) > 0 }
+func (c *core) busy() bool { return len(c.runs)+len(c.ticking) > 0 }
 
 func (c *core) recover(m recovered) {
 	for _, record := range m.records {
 		c.hold(&run{Record: record})
+	}
+	for _, notice := range m.notices {
+		c.post(notice, claim{})
 	}
 	c.pruneEnvs()
 	c.feed = feed{epoch: c.now.UnixMicro(), cap: m.cap, heartbeat: true}
@@ -141,22 +192,41 @@ func (c *core) tick(m tick) {
 		c.checkpoint(r)
 		c.expireInterests(r)
 		c.checkPresence(r, woke)
+		c.checkDialog(r)
+	}
+	for _, id := range slices.Sorted(maps.Keys(c.ticking)) {
+		c.tickOwner(c.ticking[id])
 	}
 	c.rollCall()
 }
 
-func needsTick(r *run) bool { return r.unsaved > 0 || len(r.interests) > 0 || !r.Run.Background }
+func needsTick(r *run) bool {
+	return r.unsaved > 0 || len(r.interests)+r.claim.ticks > 0 || !r.Run.Background || r.dialog != nil
+}
 
 func (c *core) hold(r *run) {
 	c.runs[r.Run.ID] = r
 	c.envUsers[r.Launch.Env]++
 	c.lastArrival = max(c.lastArrival, r.Arrival)
+	if r.Run.Owner != "" {
+		o := c.owner(r.Run.Owner)
+		o.runs = append(o.runs, r)
+		o.forget(r.Run.ID)
+		// The marker comes before the record, so that no crash can hide a run from its owner.
+		c.mark(o)
+	}
 }
+
+func (c *core) nextArrival() int64 { return max(c.now.UnixMicro(), c.lastArrival+1) }
 
 // drop forgets a run and frees its slot or its place in the queue.
 func (c *core) drop(r *run) {
 	delete(c.runs, r.Run.ID)
 	c.feed.release = append(c.feed.release, r.Run.ID)
+	if o := c.owners[r.Run.Owner]; o != nil {
+		o.runs = slices.DeleteFunc(o.runs, func(other *run) bool { return other == r })
+		c.changed(o)
+	}
 	ref := r.Launch.Env
 	if c.envUsers[ref]--; c.envUsers[ref] == 0 {
 		delete(c.envUsers, ref)
@@ -211,7 +281,12 @@ func (c *core) enter(r *run, state schemas.State) {
 	c.record(r, "run."+string(state))
 }
 
-func (c *core) touch(r *run) { r.Run.UpdatedAt = max(c.now.UnixMilli(), r.Run.UpdatedAt+1) }
+func (c *core) touch(r *run) {
+	r.Run.UpdatedAt = max(c.now.UnixMilli(), r.Run.UpdatedAt+1)
+	if o := c.owners[r.Run.Owner]; o != nil {
+		c.changed(o)
+	}
+}
 
 func (c *core) emit(e effect)                  { c.effects = append(c.effects, e) }
 func (c *core) send(to wire.Address, msg any)  { c.emit(send{to, msg}) }

@@ -2,126 +2,12 @@ package fleet
 
 import (
 	"fmt"
-	"reflect"
-	"strings"
 	"testing"
 	"time"
-
-	"go.uber.org/goleak"
 
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
-
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
-
-var theWorker = wire.Worker{Name: "w", Instance: "1"}
-
-// scene drives a core, and keeps what it stored for a restart.
-type scene struct {
-	*testing.T
-	core   *core
-	now    time.Time
-	stored map[string]wire.Record
-}
-
-func newScene(t *testing.T) *scene {
-	s := &scene{T: t, now: time.Unix(1000, 0), stored: map[string]wire.Record{}}
-	s.restart()
-	s.apply(wire.Report{Worker: theWorker})
-	return s
-}
-
-func (s *scene) restart() {
-	var unfinished []wire.Record
-	for _, record := range s.stored {
-		if !record.Run.State.Settled() {
-			unfinished = append(unfinished, record)
-		}
-	}
-	s.core, s.now = newCore(), s.now.Add(time.Second)
-	s.apply(recovered{records: unfinished, cap: 4})
-}
-
-// apply sums up a message's effects, leaving out the routine ones.
-func (s *scene) apply(msg any) string {
-	var said []string
-	for _, e := range s.core.apply(s.now, msg, "asker") {
-		switch e := e.(type) {
-		case store:
-			s.stored[e.record.Run.ID] = e.record
-			said = append(said, map[bool]string{true: "store " + e.record.Event.Type, false: "checkpoint"}[e.announce])
-		case reply:
-			said = append(said, "reply "+describe(e.msg))
-		case removeEnv:
-			said = append(said, "remove "+e.ref)
-		case send:
-			if about := describe(e.msg); about != "" {
-				said = append(said, about)
-			}
-		}
-	}
-	return strings.Join(said, "; ")
-}
-
-func describe(msg any) string {
-	switch m := msg.(type) {
-	case wire.Found:
-		return string(m.Run.State)
-	case wire.Refused:
-		return string(m.Error.Code)
-	case wire.RollCall:
-		return ""
-	case wire.Demand:
-		return strings.TrimSpace(strings.Repeat("offer ", len(m.Put)) + strings.Repeat("release ", len(m.Release)))
-	default:
-		return reflect.TypeOf(msg).Name()
-	}
-}
-
-func (s *scene) expect(msg any, want string) {
-	s.Helper()
-	if got := s.apply(msg); got != want {
-		s.Fatalf("%T\n got: %s\nwant: %s", msg, got, want)
-	}
-}
-
-// pass ticks n times, and returns what happened.
-func (s *scene) pass(n int) (said string) {
-	for range n {
-		s.now = s.now.Add(tickEvery)
-		said = fmt.Sprint(said, s.apply(tick{cap: 4}))
-	}
-	return said
-}
-
-func (s *scene) expectAfter(ticks int, want string) {
-	s.Helper()
-	if got := s.pass(ticks); got != want {
-		s.Fatalf("%d ticks\n got: %s\nwant: %s", ticks, got, want)
-	}
-}
-
-func spawn(id string) wire.Spawn {
-	return wire.Spawn{Cap: 4, Record: wire.Record{Run: schemas.Run{ID: id, Background: true}}}
-}
-
-func (s *scene) grant(id string) wire.Grant {
-	return wire.Grant{Epoch: s.core.feed.epoch, RunID: id, Generation: 1, Attempt: 1, Worker: theWorker.Name}
-}
-
-func attempt(id string) wire.Attempt {
-	return wire.Attempt{RunID: id, Generation: 1, Number: 1, Worker: theWorker}
-}
-
-func (s *scene) started(id string) {
-	s.apply(spawn(id))
-	s.apply(s.grant(id))
-}
-
-func settlement(a wire.Attempt, state schemas.State) wire.Settlement {
-	return wire.Settlement{Progress: wire.Progress{Attempt: a}, Outcome: wire.Outcome{State: state}}
-}
 
 func TestEachStepIsStoredBeforeAnyoneHearsAndRepeatsAreHarmless(t *testing.T) {
 	s := newScene(t)
@@ -136,7 +22,7 @@ func TestEachStepIsStoredBeforeAnyoneHearsAndRepeatsAreHarmless(t *testing.T) {
 	s.expect(running, "")
 	s.expect(settlement(attempt("a"), schemas.Succeeded), "store run.succeeded; reply succeeded; Recorded; release")
 	s.expect(settlement(attempt("a"), schemas.Failed), "Recorded")
-	s.expect(wire.Cancel{RunID: "a"}, "reply NotHeld")
+	s.expect(cancel("a"), "reply NotHeld")
 	if s.core.busy() {
 		t.Error("the fleet still ticks")
 	}
@@ -162,12 +48,12 @@ func TestOnlyTheCurrentEpochGrantsAndOnlyTheCurrentAttemptSettles(t *testing.T) 
 func TestCancelledRunKeepsItsSlotUntilItStopsAndNeverRevives(t *testing.T) {
 	s := newScene(t)
 	s.apply(spawn("queued"))
-	s.expect(wire.Cancel{RunID: "queued"}, "store run.cancelled; reply cancelled; release")
+	s.expect(cancel("queued"), "store run.cancelled; reply cancelled; release")
 	s.expect(s.grant("queued"), "")
 
 	s.started("a")
-	s.expect(wire.Cancel{RunID: "a"}, "store run.stop_requested; Abort")
-	s.expect(wire.Cancel{RunID: "a"}, "")
+	s.expect(cancel("a"), "store run.stop_requested; Abort")
+	s.expect(cancel("a"), "")
 	s.expect(wire.Report{Worker: theWorker}, "Abort")
 	s.restart()
 	s.expect(wire.Report{Worker: wire.Worker{Name: "w", Instance: "2"}}, "store run.cancelled; release")
@@ -207,8 +93,8 @@ func TestEnvironmentGoesWithItsLastRun(t *testing.T) {
 		s.apply(request)
 	}
 	s.restart()
-	s.expect(wire.Cancel{RunID: "a"}, "store run.cancelled; reply cancelled; release")
-	s.expect(wire.Cancel{RunID: "b"}, "store run.cancelled; remove shared; reply cancelled; release")
+	s.expect(cancel("a"), "store run.cancelled; reply cancelled; release")
+	s.expect(cancel("b"), "store run.cancelled; remove shared; reply cancelled; release")
 }
 
 func TestForegroundRunIsCancelledAfterFifteenSecondsOfAbsence(t *testing.T) {
@@ -270,7 +156,7 @@ func TestDrainStartsNothingMore(t *testing.T) {
 	s.expect(spawn("queued"), "store run.created; offer; reply queued")
 	s.expect(wire.Drain{Mode: wire.DrainInterrupt}, "store run.stop_requested; Abort")
 	s.expect(spawn("late"), "reply unavailable")
-	s.expect(settlement(attempt("a"), schemas.Orphaned), "store run.orphaned; Recorded; release; reply Counted")
+	s.expect(interruption(attempt("a"), schemas.DaemonStopped), "store run.interrupted; store run.queued; Recorded; offer release; reply Counted")
 	s.expect(s.grant("queued"), "")
 }
 

@@ -24,8 +24,7 @@ func (c *core) drain(mode wire.DrainMode, from wire.Address) {
 		case mode == wire.DrainCancel:
 			c.abort(r, schemas.Cancelled, schemas.Errorf(schemas.DaemonStopped, "cancelled to stop the daemon"))
 		case r.started():
-			c.abort(r, schemas.Orphaned, schemas.Errorf(schemas.DaemonStopped,
-				"the daemon was ended while the run was active; `pifleet logs %s` shows how far it got", r.Run.ID))
+			c.abort(r, schemas.Orphaned, schemas.Errorf(schemas.DaemonStopped, "the daemon was ended"))
 		}
 	}
 }

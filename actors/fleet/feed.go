@@ -19,7 +19,7 @@ func (c *core) offer(r *run) { c.feed.put = append(c.feed.put, ticket(r)) }
 
 func ticket(r *run) wire.Ticket {
 	return wire.Ticket{
-		RunID: r.Run.ID, Generation: r.Run.Generation, Arrival: r.Arrival, Owner: r.Run.Owner,
+		RunID: r.Run.ID, Generation: r.Run.Generation, Attempts: r.Attempt.Number, Arrival: r.Arrival, Owner: r.Run.Owner,
 		Project: r.Run.Project, ProjectCap: r.ProjectCap, Background: r.Run.Background,
 		RejectWhenFull: r.onTrial(), Started: r.started(),
 	}

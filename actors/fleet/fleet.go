@@ -1,5 +1,6 @@
 // Package fleet keeps the record of each unfinished run: it accepts spawns,
-// starts what the scheduler grants, settles each run once and answers waits.
+// starts what the scheduler grants, settles each generation once, and keeps
+// each result until its owner has acknowledged it.
 package fleet
 
 import (
@@ -77,12 +78,13 @@ func (f *fleet) apply(msg any, from wire.Address) {
 }
 
 func (f *fleet) recover(ctx context.Context) {
-	records, err := f.journal.recover(ctx)
+	found, err := f.journal.recover(ctx)
 	if err != nil {
 		f.life.Crash(err)
 		return
 	}
-	f.life.Post(recovered{records: records, cap: f.configuredCap()})
+	found.cap = f.configuredCap()
+	f.life.Post(found)
 }
 
 // configuredCap is 0 while the config is broken: better to start nothing than to guess.

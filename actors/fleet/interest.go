@@ -23,6 +23,12 @@ type interest struct {
 	age     int
 }
 
+// claim says which of the owner's terminals takes a result, for how many more ticks.
+type claim struct {
+	terminal string
+	ticks    int
+}
+
 // stored returns the unfinished run with the id, or answers that there is none.
 func (c *core) stored(runID string, from wire.Address) *run {
 	r := c.runs[runID]
@@ -38,6 +44,9 @@ func (c *core) declare(m wire.Interest, from wire.Address) *run {
 	if r != nil {
 		if m.Attend {
 			r.absence = 0
+		}
+		if m.Taker.Owner != "" && m.Taker.Owner == r.Run.Owner {
+			r.claim = claim{m.Taker.ID, interestTicks}
 		}
 		r.forget(m.Waiter)
 		r.interests = append(r.interests, interest{Interest: m, replyTo: from})
@@ -69,6 +78,7 @@ func (c *core) notify(r *run) {
 }
 
 func (c *core) expireInterests(r *run) {
+	r.claim.ticks = max(r.claim.ticks-1, 0)
 	for i := range r.interests {
 		r.interests[i].age++
 	}

@@ -8,6 +8,8 @@ import (
 	"github.com/pifleet/pifleet/actors/internal/shell"
 	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/pending"
+	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -27,8 +29,8 @@ type journal struct {
 	failure error
 }
 
-// recover completes the write that a crash may have cut short, and returns the unfinished runs.
-func (j *journal) recover(ctx context.Context) ([]wire.Record, error) {
+// recover completes the write that a crash may have cut short, and returns what is pending.
+func (j *journal) recover(ctx context.Context) (found recovered, err error) {
 	latest, err := j.Ledger.Latest(ctx)
 	if latest != nil {
 		var announced bool
@@ -37,15 +39,24 @@ func (j *journal) recover(ctx context.Context) ([]wire.Record, error) {
 		}
 	}
 	if err != nil {
-		return nil, err
+		return found, err
 	}
 	entries, err := j.Ledger.Unfinished(ctx)
-	var records []wire.Record
+	if err != nil {
+		return found, err
+	}
 	for _, entry := range entries {
 		j.revisions[entry.Record.Run.ID] = entry.Revision
-		records = append(records, entry.Record)
+		found.records = append(found.records, entry.Record)
 	}
-	return records, err
+	err = j.Ledger.EachNotice(ctx, func(notice wire.Notice) {
+		notice.Run = text.Brief(&notice.Run)
+		found.notices = append(found.notices, notice)
+	})
+	if err == nil {
+		j.tolerate(pending.Reset(j.Home))
+	}
+	return found, err
 }
 
 // perform returns the error of the store that failed, the first time that one does.
@@ -63,6 +74,15 @@ func (j *journal) perform(ctx context.Context, effects []effect) (err error) {
 			j.failure = errInterrupted // stays if the write panics
 			err = j.store(ctx, e)
 			j.failure = err
+		case dropNotice:
+			err = j.Ledger.DropNotice(context.WithoutCancel(ctx), e.result)
+			j.failure = err
+		case adopt:
+			j.revisions[e.runID] = e.revision
+		case markOwner:
+			j.tolerate(pending.MarkOwner(j.Home, e.owner, e.pending))
+		case markProject:
+			j.tolerate(pending.MarkProject(j.Home, e.project, e.news))
 		case send:
 			j.Bridge.Send(e.to, e.msg)
 		case reply:
@@ -102,6 +122,11 @@ func (j *journal) store(ctx context.Context, e store) error {
 // its presence shows the rest to be done.
 func (j *journal) complete(ctx context.Context, record *wire.Record, announce bool) error {
 	j.tolerate(artifacts.Of(j.Home, record.Run.ID).Mirror(record))
+	if notice, owned := record.Notice(); owned {
+		if err := j.Ledger.PutNotice(ctx, &notice); err != nil {
+			return err
+		}
+	}
 	if announce {
 		return j.Ledger.Announce(ctx, record)
 	}

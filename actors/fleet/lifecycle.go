@@ -21,15 +21,11 @@ func (c *core) spawn(m wire.Spawn, from wire.Address) {
 	case known != nil:
 		c.reply(from, wire.Found{Run: known.Run})
 		return
-	case c.closing:
-		c.refuseClosing(from)
-		return
-	case len(c.runs) >= maxUnfinished:
-		c.refuse(from, schemas.QueueFull, "the fleet has its limit of %d unfinished runs; wait for some or cancel them", maxUnfinished)
+	case !c.admits(from):
 		return
 	}
 	r := &run{Record: m.Record}
-	r.Arrival = max(c.now.UnixMicro(), c.lastArrival+1)
+	r.Arrival = c.nextArrival()
 	r.Run.State, r.Run.Generation, r.Run.CreatedAt = schemas.Queued, 1, c.now.UnixMilli()
 	c.hold(r)
 	c.feed.cap = m.Cap
@@ -45,6 +41,20 @@ func (c *core) spawn(m wire.Spawn, from wire.Address) {
 	c.reply(from, wire.Found{Run: r.Run})
 }
 
+// admits reports whether there is room for another run, and otherwise answers why not.
+func (c *core) admits(from wire.Address) bool {
+	switch {
+	case c.closing:
+		c.refuseClosing(from)
+	case len(c.runs)+c.undelivered >= maxUnfinished:
+		c.refuse(from, schemas.QueueFull,
+			"the fleet has its limit of %d unfinished runs and undelivered results; wait for some or cancel them", maxUnfinished)
+	default:
+		return true
+	}
+	return false
+}
+
 func (c *core) refuseClosing(to wire.Address) {
 	c.refuse(to, schemas.Unavailable, "the daemon is shutting down; try again in a moment")
 }
@@ -52,7 +62,8 @@ func (c *core) refuseClosing(to wire.Address) {
 func (c *core) grant(m wire.Grant) {
 	r := c.runs[m.RunID]
 	worker, up := c.workers.current[m.Worker]
-	if m.Epoch != c.feed.epoch || c.closing || !up || r == nil || r.started() || r.Run.Generation != m.Generation {
+	if m.Epoch != c.feed.epoch || c.closing || !up || r == nil || r.started() ||
+		m.Generation != r.Run.Generation || m.Attempt != r.Attempt.Number+1 {
 		return
 	}
 	spawners := r.spawners
@@ -60,19 +71,33 @@ func (c *core) grant(m wire.Grant) {
 		r.spawners = nil
 		c.record(r, schemas.EventCreated)
 	}
-	r.Attempt = wire.Attempt{RunID: m.RunID, Generation: m.Generation, Number: m.Attempt, Worker: worker}
-	r.Run.Worker, r.Run.StartedAt = worker.Name, c.now.UnixMilli()
-	c.enter(r, schemas.Starting)
+	c.begin(r, worker)
 	c.offer(r)
-	c.start(r)
 	for _, spawner := range spawners {
 		c.reply(spawner, wire.Found{Run: r.Run})
 	}
 	c.notify(r)
 }
 
+// begin stores a run's next attempt, and then starts it.
+func (c *core) begin(r *run, worker wire.Worker) {
+	r.Attempt = wire.Attempt{RunID: r.Run.ID, Generation: r.Run.Generation, Number: r.Attempt.Number + 1, Worker: worker}
+	r.Run.Attempt, r.Run.Worker, r.Run.StartedAt = r.Attempt.Number, worker.Name, cmp.Or(r.Run.StartedAt, c.now.UnixMilli())
+	c.enter(r, schemas.Starting)
+	c.start(r)
+}
+
 func (c *core) start(r *run) {
-	c.tellWorker(r.Attempt, wire.Start{Attempt: r.Attempt, Task: r.Run.Task, Cwd: r.Run.Cwd, Project: r.Run.Project, Launch: r.Launch})
+	start := wire.Start{
+		Attempt: r.Attempt, Task: r.Run.Task, Cwd: r.Run.Cwd, Project: r.Run.Project, Launch: r.Launch,
+		Mail: r.Mail, Begun: r.Run.Usage.Turns > 0, Interruption: r.Interruption,
+	}
+	start.Launch.Dedicated = start.Launch.Dedicated || r.HostDeaths >= 2
+	// A conversation stays with the model that it began with.
+	if start.Begun {
+		start.Launch.Session.Model, start.Launch.Session.PreferredModel = r.Run.Model, ""
+	}
+	c.tellWorker(r.Attempt, start)
 }
 
 func (c *core) noSlot(m wire.NoSlot) {
@@ -103,12 +128,14 @@ func (c *core) progress(m wire.Progress) {
 }
 
 func (c *core) absorb(r *run, m wire.Progress) {
-	if m.Usage != r.Run.Usage {
-		r.unsaved = max(r.unsaved, 1)
-	}
-	r.progress, r.Run.Activity = m.Sequence, m.Activity
+	r.progress, r.Run.Activity, r.Run.WrappedUp = m.Sequence, m.Activity, r.Run.WrappedUp || m.WrappedUp
+	r.heard(m.Heard)
+	c.asked(r, m.Dialog)
 	if !m.Running {
 		return
+	}
+	if m.Usage != r.Run.Usage && r.Run.State == schemas.Running {
+		r.unsaved = max(r.unsaved, 1)
 	}
 	r.Run.PID, r.Run.Model, r.Run.Thinking = m.PID, m.Model, m.Thinking
 	r.Run.SessionFile, r.Run.Usage = m.SessionFile, m.Usage
@@ -128,9 +155,10 @@ func (c *core) checkpoint(r *run) {
 
 func (c *core) settlement(m wire.Settlement) {
 	if r := c.attempting(m.Progress.Attempt); r != nil {
+		m.Progress.Dialog = nil
 		c.absorb(r, m.Progress)
 		r.Run.Output, r.Run.Truncated = m.Output, m.Truncated
-		c.settle(r, m.Outcome)
+		c.attemptEnded(r, m.Outcome)
 	}
 	c.tellWorker(m.Progress.Attempt, wire.Recorded{Attempt: m.Progress.Attempt})
 }
@@ -138,13 +166,17 @@ func (c *core) settlement(m wire.Settlement) {
 // settle ends r. As the fleet then forgets it, no later outcome can replace this one.
 func (c *core) settle(r *run, outcome wire.Outcome) {
 	r.Run.Error, r.Run.EndedAt, r.Run.Activity = outcome.Error, c.now.UnixMilli(), ""
+	r.giveUpMail()
 	c.enter(r, outcome.State)
+	if result, owned := r.Notice(); owned {
+		c.owner(r.Run.Owner).remember(c.post(result, r.claim).run)
+	}
 	c.drop(r)
 	c.notify(r)
 }
 
 func (c *core) cancel(m wire.Cancel, from wire.Address) {
-	if r := c.declare(wire.Interest{RunID: m.RunID, Waiter: m.Waiter}, from); r != nil {
+	if r := c.declare(m.Interest, from); r != nil {
 		code := schemas.CancelledByRequest
 		if !r.started() {
 			code = schemas.CancelledWhileQueued
@@ -153,14 +185,26 @@ func (c *core) cancel(m wire.Cancel, from wire.Address) {
 	}
 }
 
+func (c *core) background(runID string, from wire.Address) {
+	if r := c.stored(runID, from); r != nil {
+		if !r.Run.Background {
+			r.Run.Background = true
+			c.record(r, schemas.EventBackgrounded)
+			c.offer(r)
+			c.notify(r)
+		}
+		c.reply(from, wire.Found{Run: r.Run})
+	}
+}
+
 // abort settles a queued run at once. A started one keeps its slot until its
 // child has stopped; the request is stored first, so a crash cannot undo it.
 func (c *core) abort(r *run, state schemas.State, cause *schemas.Error) {
-	outcome := wire.Outcome{State: state, Error: cause}
+	outcome := wire.Outcome{State: state, Error: cause, Interrupted: state == schemas.Orphaned}
 	switch {
 	case !r.started():
 		c.settle(r, outcome)
-	case r.Abort == nil:
+	case r.Abort == nil || r.Abort.Interrupted && !outcome.Interrupted:
 		r.Abort = &outcome
 		c.record(r, schemas.EventStopRequested)
 		c.tellWorker(r.Attempt, wire.Abort{Attempt: r.Attempt, Outcome: outcome})

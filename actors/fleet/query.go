@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"iter"
+	"maps"
 	"slices"
 
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -26,11 +28,17 @@ func (c *core) list(m wire.Listing) (listed wire.Listed) {
 	return listed
 }
 
-func (c *core) census() (counted wire.Counted) {
-	for _, r := range c.runs {
-		if r.started() {
+func (c *core) census() wire.Counted {
+	return count(maps.Values(c.runs), func(*run) bool { return true })
+}
+
+func count(runs iter.Seq[*run], include func(*run) bool) (counted wire.Counted) {
+	for r := range runs {
+		switch {
+		case r.onTrial() || !include(r):
+		case r.started():
 			counted.Running++
-		} else if !r.onTrial() {
+		default:
 			counted.Queued++
 		}
 	}

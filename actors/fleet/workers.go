@@ -25,7 +25,7 @@ func (c *core) rollCall() { c.send(wire.Workers, wire.RollCall{}) }
 
 func (c *core) tellWorker(a wire.Attempt, msg any) { c.send(wire.WorkerAt(a.Worker.Name), msg) }
 
-// reconcile compares a worker's attempts with the fleet's. It settles those that
+// reconcile compares a worker's attempts with the fleet's. It takes up those that
 // died with an earlier instance, and repeats the orders that may have been lost.
 func (c *core) reconcile(m wire.Report) {
 	if c.workers.replaced[m.Worker] {
@@ -40,15 +40,14 @@ func (c *core) reconcile(m wire.Report) {
 	}
 	for _, r := range c.where(func(r *run) bool { return r.started() && r.Attempt.Worker.Name == m.Worker.Name }) {
 		switch {
-		case r.Attempt.Worker != m.Worker && r.Abort != nil:
-			c.settle(r, *r.Abort)
 		case r.Attempt.Worker != m.Worker:
-			c.settle(r, wire.Outcome{State: schemas.Orphaned, Error: schemas.Errorf(schemas.WorkerLost,
-				"the daemon or its worker restarted while the run was active; `pifleet logs %s` shows how far it got", r.Run.ID)})
+			c.attemptEnded(r, wire.Outcome{Interrupted: true, Error: schemas.Errorf(schemas.WorkerLost, "the daemon or its worker restarted")})
 		case r.Abort != nil:
 			c.tellWorker(r.Attempt, wire.Abort{Attempt: r.Attempt, Outcome: *r.Abort})
 		case !slices.Contains(m.Attempts, r.Attempt):
 			c.start(r)
+		default:
+			c.steer(r)
 		}
 	}
 }

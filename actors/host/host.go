@@ -39,9 +39,9 @@ type host struct {
 	spec      local.HostSpec
 	restarted bool
 
-	// process is nil until Pi has said hello; early holds the sessions that wait for that.
+	// process is nil until Pi has said hello; early holds the commands that wait for that.
 	process  *process
-	early    []local.Open
+	early    []hostpipe.Command
 	sessions map[string]*actor.PID
 
 	kill    context.CancelCauseFunc
@@ -60,14 +60,14 @@ func (h *host) Receive(c actor.Context, msg any, _ wire.Address) {
 		h.start()
 	case ready:
 		h.process, h.silence = m.process, 0
-		for _, open := range h.early {
-			h.open(open)
+		for _, command := range h.early {
+			h.send(command)
 		}
 		h.early = nil
 	case local.Open:
 		h.open(m)
-	case local.Abort:
-		h.abort(c, m)
+	case local.Command:
+		h.command(c, m)
 	case local.Leave:
 		delete(h.sessions, m.Session)
 	case hostpipe.Frame:
@@ -78,6 +78,7 @@ func (h *host) Receive(c actor.Context, msg any, _ wire.Address) {
 	case beat:
 		h.beat()
 	case local.HostDown:
+		m.Served = h.process != nil || h.restarted
 		c.Request(c.Parent(), m)
 	}
 }
@@ -103,24 +104,24 @@ func (h *host) start() {
 func (h *host) open(m local.Open) {
 	h.sessions[m.Session] = m.Child
 	h.keepBeating()
-	if h.process == nil {
-		h.early = append(h.early, m)
-		return
-	}
 	h.send(hostpipe.Command{Type: hostpipe.Open, Session: m.Session, Open: &m.Opening})
 }
 
-func (h *host) abort(c actor.Context, m local.Abort) {
-	if h.process != nil {
-		h.send(hostpipe.Command{Type: hostpipe.Abort, Session: m.Session})
+func (h *host) command(c actor.Context, m local.Command) {
+	if h.process != nil || m.Type != hostpipe.Abort {
+		h.send(m.Command)
 		return
 	}
-	h.early = slices.DeleteFunc(h.early, func(open local.Open) bool { return open.Session == m.Session })
+	h.early = slices.DeleteFunc(h.early, func(early hostpipe.Command) bool { return early.Session == m.Session })
 	c.Send(m.Child, local.Frame{Frame: hostpipe.Frame{Type: hostpipe.Closed}})
 }
 
 func (h *host) send(command hostpipe.Command) {
 	process := h.process
+	if process == nil {
+		h.early = append(h.early, command)
+		return
+	}
 	h.life.Queue(func(context.Context) { process.send(command) })
 }
 

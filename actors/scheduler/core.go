@@ -65,7 +65,7 @@ func (c *core) apply(d wire.Demand) (out []any) {
 }
 
 func (c *core) grant(t wire.Ticket) wire.Grant {
-	return wire.Grant{Epoch: c.epoch, RunID: t.RunID, Generation: t.Generation, Attempt: 1, Worker: c.workers[0]}
+	return wire.Grant{Epoch: c.epoch, RunID: t.RunID, Generation: t.Generation, Attempt: t.Attempts + 1, Worker: c.workers[0]}
 }
 
 func (c *core) unconfirmed() (out []any) {

@@ -11,7 +11,6 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/pifleet/pifleet/actors/child"
-	"github.com/pifleet/pifleet/actors/host"
 	"github.com/pifleet/pifleet/actors/internal/local"
 	"github.com/pifleet/pifleet/actors/internal/shell"
 	"github.com/pifleet/pifleet/internal/procs"
@@ -64,12 +63,18 @@ func (w *worker) Receive(c actor.Context, msg any, replyTo wire.Address) {
 	case wire.Abort:
 		w.abort(c, m)
 	case wire.Recorded:
-		if pid := w.children[m.Attempt]; pid != nil {
-			c.Send(pid, m)
-		}
+		w.forward(c, m.Attempt, m)
+	case wire.Steer:
+		w.forward(c, m.Attempt, m)
+	case wire.Answer:
+		w.forward(c, m.Attempt, m)
+	case wire.Warm:
+		w.life.Go(func(context.Context) { w.describeHost(m, replyTo) })
+	case local.HostSpec:
+		w.warm(c, m)
 	case local.Open:
 		w.open(c, m)
-	case local.Abort:
+	case local.Command:
 		if id, seated := w.pool.hostOf(m.Session); seated {
 			c.Send(w.hosts[id], m)
 		} else {
@@ -80,7 +85,7 @@ func (w *worker) Receive(c actor.Context, msg any, replyTo wire.Address) {
 	case idleFor:
 		w.retire(c, w.pool.expire(m.host, m.spell))
 	case local.HostDown:
-		w.hostDown(c, c.Sender(), m.Cause)
+		w.hostDown(c, c.Sender(), m)
 	case *actor.Terminated:
 		w.terminated(c, m.Who)
 	}
@@ -112,6 +117,12 @@ func (w *worker) remember(a wire.Attempt) {
 	w.ended = w.ended[max(len(w.ended)-remembered, 0):]
 }
 
+func (w *worker) forward(c actor.Context, to wire.Attempt, msg any) {
+	if pid := w.children[to]; pid != nil {
+		c.Send(pid, msg)
+	}
+}
+
 func (w *worker) abort(c actor.Context, m wire.Abort) {
 	if pid := w.children[m.Attempt]; pid != nil {
 		c.Send(pid, m)
@@ -132,53 +143,5 @@ func (w *worker) terminated(c actor.Context, who *actor.PID) {
 			w.remember(attempt)
 		}
 	}
-	w.hostDown(c, who, schemas.Errorf(schemas.HostDied, "the session host was stopped; the daemon's log has the cause"))
-}
-
-// idleFor fires when a host may have been idle for too long.
-type idleFor struct{ host, spell int }
-
-func (w *worker) open(c actor.Context, m local.Open) {
-	id, fresh := w.pool.seat(m.Session, m.Host)
-	if fresh {
-		w.hosts[id] = c.SpawnPrefix(host.New(w.env, m.Host), "host")
-	}
-	w.sessions[m.Session] = m.Child
-	c.Send(w.hosts[id], m)
-}
-
-func (w *worker) leave(c actor.Context, m local.Leave) {
-	id, seated := w.pool.hostOf(m.Session)
-	if !seated {
-		return
-	}
-	c.Send(w.hosts[id], m)
-	spell, retired := w.pool.leave(m.Session, m.Spoiled)
-	if _, waits := w.pool.hostOf(m.Session); !waits {
-		delete(w.sessions, m.Session)
-	}
-	if spell != 0 {
-		w.life.After(hostIdle, idleFor{id, spell})
-	}
-	w.retire(c, retired)
-}
-
-func (w *worker) retire(c actor.Context, hosts []int) {
-	for _, id := range hosts {
-		c.Stop(w.hosts[id])
-	}
-}
-
-func (w *worker) hostDown(c actor.Context, who *actor.PID, cause *schemas.Error) {
-	for id, pid := range w.hosts {
-		if !pid.Equal(who) {
-			continue
-		}
-		delete(w.hosts, id)
-		c.Stop(pid)
-		for _, session := range w.pool.remove(id) {
-			c.Send(w.sessions[session], local.HostDown{Cause: cause})
-			delete(w.sessions, session)
-		}
-	}
+	w.hostDown(c, who, local.HostDown{Served: true, Cause: schemas.Errorf(schemas.HostDied, "the session host was stopped")})
 }

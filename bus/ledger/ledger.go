@@ -34,8 +34,8 @@ const (
 
 // Ledger is safe for concurrent reads. It has one writer, the fleet.
 type Ledger struct {
-	js           jetstream.JetStream
-	runs, events jetstream.Stream
+	js                  jetstream.JetStream
+	runs, inbox, events jetstream.Stream
 }
 
 // Entry is a stored record with its revision.
@@ -54,6 +54,13 @@ func Open(ctx context.Context, conn *nats.Conn) (*Ledger, error) {
 	l.runs, err = l.stream(ctx, jetstream.StreamConfig{
 		Name: runStream, Description: "The latest record of each run",
 		Subjects: []string{runPrefix + ">"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.inbox, err = l.stream(ctx, jetstream.StreamConfig{
+		Name: inboxStream, Description: "Results that their owners have not acknowledged",
+		Subjects: []string{noticePrefix + ">"},
 	})
 	if err != nil {
 		return nil, err
@@ -142,16 +149,33 @@ func (l *Ledger) Discard(ctx context.Context, revision uint64) error {
 // discards the revisions that a crash left, so it is for the writer alone.
 func (l *Ledger) Unfinished(ctx context.Context) ([]Entry, error) {
 	entries, err := l.scan(ctx, selector{phase: unfinished}.filter(), 1, math.MaxUint64)
+	if err != nil {
+		return nil, err
+	}
 	var current []Entry
-	for i := 0; i < len(entries) && err == nil; i++ {
-		var latest *Entry
-		switch latest, err = l.Get(ctx, entries[i].Record.Run.ID); {
-		case latest == nil:
-		case latest.Revision == entries[i].Revision:
-			current = append(current, *latest)
-		default:
-			err = l.Discard(ctx, entries[i].Revision)
+	seen := map[string]bool{}
+	for _, entry := range entries {
+		if id := entry.Record.Run.ID; !seen[id] {
+			seen[id] = true
+			latest, err := l.keepLatest(ctx, id)
+			if err != nil {
+				return nil, err
+			}
+			if !latest.Record.Run.State.Settled() {
+				current = append(current, latest)
+			}
 		}
 	}
-	return current, err
+	return current, nil
+}
+
+func (l *Ledger) keepLatest(ctx context.Context, runID string) (Entry, error) {
+	revisions, err := l.scan(ctx, selector{id: runID}.filter(), 1, math.MaxUint64)
+	for ; err == nil && len(revisions) > 1; revisions = revisions[1:] {
+		err = l.Discard(ctx, revisions[0].Revision)
+	}
+	if err != nil {
+		return Entry{}, err
+	}
+	return revisions[0], nil
 }

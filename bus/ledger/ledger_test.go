@@ -89,7 +89,7 @@ func TestResolve(t *testing.T) {
 		"abc11111": "abc11111", "ABD": "abd22222", "y": "y4444444", "V1.Audit": "abd22222", "x": "y4444444",
 		"ab": "ambiguous_run", "abe": "not_found", "*": "not_found", "a.b": "not_found", "abc111111": "not_found",
 	} {
-		got, err := l.Resolve(t.Context(), ref)
+		got, err := l.Resolve(t.Context(), ref, "")
 		if refusal, ok := errors.AsType[*schemas.Error](err); ok {
 			got = string(refusal.Code)
 		}
@@ -160,7 +160,7 @@ func BenchmarkWithPastRuns(b *testing.B) {
 		}{
 			{"recover", func(b *testing.B) { must(l.Latest(b.Context())); must(l.Unfinished(b.Context())) }},
 			{"page", func(b *testing.B) { must(l.History(b.Context(), wire.Filter{}, wire.Page{Runs: 50, Bytes: 1 << 20})) }},
-			{"prefix", func(b *testing.B) { must(l.Resolve(b.Context(), DeriveID("1")[:6])) }},
+			{"prefix", func(b *testing.B) { must(l.Resolve(b.Context(), DeriveID("1")[:6], "")) }},
 			{"write", oneRun},
 		} {
 			b.Run(fmt.Sprint(c.name, "/", past), func(b *testing.B) {

@@ -22,26 +22,28 @@ func (l *Ledger) Get(ctx context.Context, runID string) (*Entry, error) {
 // Latest returns the entry written last, or nil if there is none.
 func (l *Ledger) Latest(ctx context.Context) (*Entry, error) { return l.last(ctx, runPrefix+">") }
 
-// Resolve returns the id that ref stands for. It tries, in any letter case: a
+// Resolve returns the id that ref stands for, among an owner's runs if one is given. It tries, in any letter case: a
 // whole id, the name of one unfinished run, the latest run of that name, and
 // the prefix of one id.
-func (l *Ledger) Resolve(ctx context.Context, ref string) (string, error) {
+func (l *Ledger) Resolve(ctx context.Context, ref, owner string) (string, error) {
 	lower := strings.ToLower(ref)
 	var ids []string
 	var err error
 	if IsID(lower) {
-		ids, err = l.ids(ctx, selector{id: lower})
+		ids, err = l.ids(ctx, selector{id: lower, owner: owner})
 	}
 	if err == nil && len(ids) == 0 {
-		ids, err = l.named(ctx, ref)
+		ids, err = l.named(ctx, ref, owner)
 	}
 	if err == nil && len(ids) == 0 && isIDPrefix(lower) {
-		ids, err = l.ids(ctx, selector{id: lower})
+		ids, err = l.ids(ctx, selector{id: lower, owner: owner})
 	}
 	const shown = 8
 	switch {
 	case err != nil:
 		return "", err
+	case len(ids) == 0 && owner != "":
+		return "", schemas.Errorf(schemas.NotFound, "this conversation has no run with the id or name %q", ref)
 	case len(ids) == 0:
 		return "", schemas.Errorf(schemas.NotFound, "no run has the id or name %q; `pifleet ls` lists the runs", ref)
 	case len(ids) > 1:
@@ -52,12 +54,12 @@ func (l *Ledger) Resolve(ctx context.Context, ref string) (string, error) {
 	}
 }
 
-func (l *Ledger) named(ctx context.Context, name string) ([]string, error) {
-	ids, err := l.ids(ctx, selector{phase: unfinished, name: name})
+func (l *Ledger) named(ctx context.Context, name, owner string) ([]string, error) {
+	ids, err := l.ids(ctx, selector{phase: unfinished, name: name, owner: owner})
 	if err != nil || len(ids) > 0 {
 		return ids, err
 	}
-	entry, err := l.last(ctx, selector{name: name}.filter())
+	entry, err := l.last(ctx, selector{name: name, owner: owner}.filter())
 	if entry == nil {
 		return nil, err
 	}
@@ -122,7 +124,7 @@ func (l *Ledger) History(ctx context.Context, filter wire.Filter, page wire.Page
 func (l *Ledger) scan(ctx context.Context, filter string, start, end uint64) ([]Entry, error) {
 	var entries []Entry
 	for {
-		entry, err := decode(l.runs.GetMsg(ctx, start, jetstream.WithGetMsgSubject(filter)))
+		entry, err := entryOf(l.runs.GetMsg(ctx, start, jetstream.WithGetMsgSubject(filter)))
 		if entry == nil || entry.Revision >= end {
 			return entries, err
 		}
@@ -132,19 +134,28 @@ func (l *Ledger) scan(ctx context.Context, filter string, start, end uint64) ([]
 }
 
 func (l *Ledger) last(ctx context.Context, filter string) (*Entry, error) {
-	return decode(l.runs.GetLastMsgForSubject(ctx, filter))
+	return entryOf(l.runs.GetLastMsgForSubject(ctx, filter))
 }
 
-func decode(msg *jetstream.RawStreamMsg, err error) (*Entry, error) {
+func entryOf(msg *jetstream.RawStreamMsg, err error) (*Entry, error) {
+	record, revision, err := decode[wire.Record](msg, err)
+	if record == nil {
+		return nil, err
+	}
+	return &Entry{Record: *record, Revision: revision}, nil
+}
+
+// decode returns what a read found, with its revision, or nil if it found nothing.
+func decode[T any](msg *jetstream.RawStreamMsg, err error) (*T, uint64, error) {
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
-		return nil, nil
+		return nil, 0, nil
 	}
 	if err != nil {
-		return nil, fmt.Errorf("read the store: %w", err)
+		return nil, 0, fmt.Errorf("read the store: %w", err)
 	}
-	entry := &Entry{Revision: msg.Sequence}
-	if err := json.Unmarshal(msg.Data, &entry.Record); err != nil {
-		return nil, fmt.Errorf("the stored record of run %s is damaged: %w", idIn(msg.Subject), err)
+	value := new(T)
+	if err := json.Unmarshal(msg.Data, value); err != nil {
+		return nil, 0, fmt.Errorf("the stored message %s is damaged: %w", msg.Subject, err)
 	}
-	return entry, nil
+	return value, msg.Sequence, nil
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/json"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -20,6 +21,7 @@ type app struct {
 	json     bool
 	// parsed is set once the command line has been accepted.
 	parsed bool
+	warned []string
 }
 
 // withFleet makes a verb out of a function that needs the daemon.
@@ -52,9 +54,13 @@ func (a *app) print(data any, lines ...string) error {
 	return encoder.Encode(data)
 }
 
+// warn prints each warning once.
 func (a *app) warn(warnings ...string) {
 	for _, warning := range warnings {
-		a.err.Print("warning: " + text.Printable(warning))
+		if !slices.Contains(a.warned, warning) {
+			a.warned = append(a.warned, warning)
+			a.err.Print("warning: " + text.Printable(warning))
+		}
 	}
 }
 

@@ -35,7 +35,7 @@ A run that had already ended keeps its outcome. With --json each run is one line
 			return err
 		}),
 	}
-	cmd.Flags().StringVar(&reason, "reason", "", "recorded as the cause")
+	cmd.Flags().StringVar(&reason, "reason", "stopped by the user", "recorded as the cause, which the run's owner is told")
 	return cmd
 }
 

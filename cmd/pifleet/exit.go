@@ -61,7 +61,8 @@ func (a *app) exit(ctx context.Context, cmd *cobra.Command, err error) int {
 
 func exitFor(code schemas.Code) exitCode {
 	switch code {
-	case schemas.InvalidRequest, schemas.NotFound, schemas.AmbiguousRun, schemas.UnknownRole, schemas.BadConfig, schemas.BadDirectory:
+	case schemas.InvalidRequest, schemas.NotFound, schemas.AmbiguousRun, schemas.UnknownRole, schemas.BadConfig, schemas.BadDirectory,
+		schemas.WrongState:
 		return exitWrongUse
 	case schemas.FleetFull, schemas.QueueFull, schemas.RunsActive, schemas.Busy:
 		return exitRefused

@@ -53,9 +53,9 @@ Exit codes: 0 success, 1 a run did not succeed, 2 wrong use, 3 refused for now,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd())
-	group("Watching", a.eventsCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd())
-	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.demoCmd(), a.versionCmd(), a.connectCmd())
+	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd(), a.sendCmd(), a.resumeCmd())
+	group("Watching", a.eventsCmd(), a.usageCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd())
+	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.demoCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd())
 	root.SetCompletionCommandGroupID("Operating")
 	root.SetHelpCommandGroupID("Operating")
 	// Left as it is, this command would answer an unknown shell with its help and success.

@@ -2,13 +2,16 @@ package main
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/roles"
+	"github.com/pifleet/pifleet/schemas"
 )
 
 func (a *app) rolesCmd() *cobra.Command {
@@ -21,7 +24,7 @@ func (a *app) rolesCmd() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			all := roles.Discover(dir).Sorted()
+			all := configuredRoles(dir)
 			rows := [][]string{{"NAME", "TOOLS", "DESCRIPTION"}}
 			for _, role := range all {
 				tools := "all"
@@ -39,9 +42,14 @@ func (a *app) rolesCmd() *cobra.Command {
 	}
 }
 
+func configuredRoles(dir home.Dir) []roles.Role {
+	settings, _ := config.Load(dir)
+	return roles.Discover(dir, roles.Search{Agent: slices.Contains(settings.Toolsets, schemas.ToolsetAgent)}).Sorted()
+}
+
 func completeRoles(*cobra.Command, []string, string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	if dir, err := home.Find(""); err == nil {
-		for _, role := range roles.Discover(dir).Sorted() {
+		for _, role := range configuredRoles(dir) {
 			names = append(names, cobra.CompletionWithDesc(text.Line(role.Name, 200), text.Line(role.Description, 80)))
 		}
 	}

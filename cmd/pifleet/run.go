@@ -32,7 +32,7 @@ goes on by itself, and its id is printed.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
 			request.Background, request.TimeoutMs = &background, milliseconds(timeout)
-			request.Task, err = readTask(cmd.Context(), args)
+			request.Task, err = readText(cmd.Context(), args)
 			return err
 		},
 		RunE: withFleet(func(ctx context.Context, fleet *bus.Client, _ []string) error {
@@ -69,7 +69,7 @@ goes on by itself, and its id is printed.`,
 	return cmd
 }
 
-func readTask(ctx context.Context, args []string) (string, error) {
+func readText(ctx context.Context, args []string) (string, error) {
 	if len(args) > 1 || args[0] != "-" {
 		return strings.Join(args, " "), nil
 	}

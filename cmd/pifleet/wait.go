@@ -90,6 +90,10 @@ func (a *app) conclude(ctx context.Context, fleet *bus.Client, run schemas.Run) 
 	if run.Error != nil && !a.json {
 		a.err.Print(text.Printable(run.Error.Error()))
 	}
+	a.warn(run.Warnings...)
+	for _, message := range run.Undelivered {
+		a.warn("this message never reached the child: " + message)
+	}
 	switch {
 	case err != nil || run.State == schemas.Succeeded:
 		return err

@@ -2,9 +2,12 @@ import type { Provider } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import { createSession } from "./create.ts";
 import { endsWithin } from "./deadline.ts";
+import { Dialogs } from "./dialogs.ts";
 import { describe, Failure } from "./failure.ts";
+import { Mailbox } from "./mailbox.ts";
 import type { Opening } from "./pipe.gen.ts";
 import type { Send } from "./pipe.ts";
+import { firstWords } from "./prompt.ts";
 import { Reporter } from "./reporter.ts";
 import { scope } from "./scope.ts";
 
@@ -14,6 +17,9 @@ const SHUTDOWN_MS = 1500;
 
 /** One child's session. Whatever happens, it reports `settled` and then `closed`, once each. */
 export class Child {
+  readonly mailbox: Mailbox;
+  readonly dialogs: Dialogs;
+
   readonly #opening: Opening;
   readonly #llama: Provider | undefined;
   readonly #reporter: Reporter;
@@ -25,6 +31,8 @@ export class Child {
     this.#opening = opening;
     this.#llama = llama;
     this.#reporter = new Reporter(send);
+    this.mailbox = new Mailbox(opening.mail ?? [], (mail) => this.#reporter.send({ type: "heard", mail }));
+    this.dialogs = new Dialogs((dialog) => this.#reporter.send({ type: "dialog", dialog }));
   }
 
   run(): Promise<void> {
@@ -48,6 +56,7 @@ export class Child {
     if (this.#ended) return;
     this.#ended = true;
     this.#reporter.send({ type: "settled", error: error === undefined ? undefined : describe(error) });
+    this.dialogs.close();
     this.#outcome.resolve();
   }
 
@@ -55,8 +64,11 @@ export class Child {
     const session = await createSession(this.#opening, this.#llama);
     if (this.#ended) return session.dispose();
     this.#session = session;
+    const words = firstWords(this.#opening, session.sessionManager.getBranch());
     session.subscribe((event) => this.#observe(session, event));
     await session.bindExtensions({
+      mode: "rpc",
+      uiContext: this.dialogs.within(session.extensionRunner.getUIContext()),
       onError: ({ extensionPath, event, error }) =>
         this.#reporter.note(`${extensionPath} failed in ${event}: ${error}`),
     });
@@ -65,8 +77,8 @@ export class Child {
       throw new Failure("no_credentials", "Pi has no usable model; /login in Pi or set a provider's API key");
     }
     if (this.#ended) return;
-    this.#reporter.send({ type: "opened", model: `${model.provider}/${model.id}`, thinking: session.thinkingLevel });
-    await session.prompt(this.#opening.task, {
+    this.#reporter.opened(session, `${model.provider}/${model.id}`);
+    await session.prompt(this.mailbox.open(session, words), {
       expandPromptTemplates: false,
       streamingBehavior: "followUp",
       preflightResult: (disposition) => {
@@ -78,6 +90,7 @@ export class Child {
 
   #observe(session: AgentSession, event: AgentSessionEvent): void {
     this.#reporter.observe(session, event);
+    if (event.type === "message_end" && event.message.role === "user") this.mailbox.entering(event.message);
     // Pi misses an abort that comes between the prompt and the start of its run.
     if (event.type === "agent_start" && this.#ended) void session.abort();
     if (event.type === "turn_end" && event.toolResults.length > 0) this.#limitTurns(session);
@@ -87,7 +100,7 @@ export class Child {
   #limitTurns(session: AgentSession): void {
     const { maxTurns, graceTurns, wrapUp } = this.#opening.settings;
     if (this.#reporter.turns === maxTurns) {
-      this.#reporter.note(`reached the limit of ${maxTurns} turns; asked to wrap up`);
+      this.#reporter.send({ type: "wrapUp" });
       session.agent.steer({ role: "user", content: [{ type: "text", text: wrapUp }], timestamp: Date.now() });
     }
     if (this.#reporter.turns >= maxTurns + graceTurns) {

@@ -1,5 +1,5 @@
 import { dirname, join } from "node:path";
-import type { Api, Model, Provider } from "@earendil-works/pi-ai";
+import type { Provider } from "@earendil-works/pi-ai";
 import {
   type AgentSession,
   type AgentSessionServices,
@@ -17,6 +17,7 @@ import {
 } from "@earendil-works/pi-coding-agent";
 import { endsWithin } from "./deadline.ts";
 import { Failure } from "./failure.ts";
+import { chooseModel } from "./model.ts";
 import type { Opening } from "./pipe.gen.ts";
 
 /** How long one child's extensions may keep the next child's from loading. */
@@ -37,7 +38,7 @@ export async function createSession(opening: Opening, llama: Provider | undefine
   const { session } = await createAgentSessionFromServices({
     services,
     sessionManager: SessionManager.open(opening.sessionFile, dirname(opening.sessionFile), opening.cwd),
-    model: settings.model ? findModel(services.modelRuntime, settings.model) : undefined,
+    model: chooseModel(services.modelRuntime, settings),
     thinkingLevel: settings.thinking as CreateAgentSessionOptions["thinkingLevel"],
     tools: settings.onlyTools ? (settings.tools ?? []) : undefined,
     excludeTools: settings.deniedTools,
@@ -111,32 +112,4 @@ async function createServices({ cwd, settings }: Opening, llama: Provider | unde
   modelRuntime.refresh = refresh;
   await modelRuntime.refresh({ allowNetwork: false });
   return services;
-}
-
-/** Takes `provider/id`, or an id that one usable provider has. Pi would fall back to its default silently. */
-function findModel(runtime: ModelRuntime, name: string): Model<Api> {
-  const fullName = (model: Model<Api>) => `${model.provider}/${model.id}`;
-  const hasCredentials = (model: Model<Api>) => runtime.hasConfiguredAuth(model.provider);
-  const all = runtime.getModels();
-  const named = (key: (model: Model<Api>) => string) => all.filter((m) => key(m).toLowerCase() === name.toLowerCase());
-  const exact = named(fullName);
-  const matches = exact.length > 0 ? exact : named((model) => model.id);
-  const [model, ...others] = matches.filter(hasCredentials);
-  if (model && others.length === 0) return model;
-
-  const list = (models: readonly Model<Api>[]) => models.slice(0, 12).map(fullName).join(", ") || "none";
-  if (model)
-    throw new Failure("unknown_model", `several providers have "${name}"; use one of ${list([model, ...others])}`);
-  if (matches.length > 0) {
-    throw new Failure(
-      "no_credentials",
-      `there are no credentials for ${list(matches)}; /login in Pi or set the API key`,
-    );
-  }
-  const problem = runtime.getError() ? ` models.json has an error: ${runtime.getError()}` : "";
-  throw new Failure(
-    "unknown_model",
-    `Pi has no model "${name}". Usable models include: ${list(all.filter(hasCredentials))}. ` +
-      `A provider from an extension reaches children only if the extension is installed, not loaded with -e.${problem}`,
-  );
 }

@@ -10,9 +10,11 @@ export default function host(pi: ExtensionAPI): void {
     const llama = ctx.modelRegistry.getProvider("llama.cpp");
     const children = new Map<string, Child>();
 
-    const send = connect(({ type, session, open }) => {
+    const send = connect(({ type, session, open, mail, dialog, value }) => {
       if (type === "ping") send({ type: "pong" });
       if (type === "abort") children.get(session)?.abort();
+      if (type === "steer") children.get(session)?.mailbox.add(mail ?? []);
+      if (type === "answer") children.get(session)?.dialogs.answer(dialog, value);
       if (type === "open" && open) {
         const child = new Child(open, llama, (frame) => send({ ...frame, session }));
         children.set(session, child);

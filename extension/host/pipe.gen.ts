@@ -4,9 +4,24 @@ export interface Command {
   type: CommandType;
   session: string;
   open?: Opening;
+  mail?: Mail[];
+  dialog?: string;
+  value?: string;
 }
 
-export type CommandType = "open" | "abort" | "ping";
+export type CommandType = "open" | "abort" | "ping" | "steer" | "answer";
+
+export interface Dialog {
+  id: string;
+  runId?: string;
+  agent?: string;
+  /** confirm, select, input or editor. */
+  kind: string;
+  title: string;
+  /** The question, the placeholder or the text to edit. */
+  message?: string;
+  options?: string[];
+}
 
 export interface FleetError {
   code: string;
@@ -21,14 +36,24 @@ export interface Frame {
   failed?: boolean;
   model?: string;
   thinking?: string;
+  mail?: number;
+  dialog?: Dialog;
   usage?: Usage;
   error?: FleetError;
 }
 
-export type FrameType = "hello" | "pong" | "opened" | "message" | "text" | "tool" | "toolResult" | "spent" | "note" | "settled" | "closed";
+export type FrameType = "hello" | "pong" | "opened" | "message" | "text" | "tool" | "toolResult" | "spent" | "note" | "heard" | "wrapUp" | "dialog" | "settled" | "closed";
+
+export interface Mail {
+  number: number;
+  text: string;
+}
 
 export interface Opening {
   task: string;
+  notice: string;
+  mail?: Mail[];
+  begun: boolean;
   cwd: string;
   sessionFile: string;
   env: Record<string, string>;
@@ -37,6 +62,9 @@ export interface Opening {
 
 export interface Session {
   model?: string;
+  fuzzy?: boolean;
+  preferredModel?: string;
+  provider?: string;
   thinking?: Thinking;
   trusted: boolean;
   prompt: string;
@@ -61,6 +89,9 @@ export interface Usage {
   cacheWrite: number;
   /** US dollars. */
   cost: number;
+  toolUses?: number;
+  compactions?: number;
+  contextWindow?: number;
   /** Size of the child's context at its latest turn. */
   contextTokens: number;
 }

@@ -1,7 +1,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import { clip } from "./failure.ts";
-import type { Frame } from "./pipe.gen.ts";
+import type { Frame, Usage } from "./pipe.gen.ts";
 import type { Send } from "./pipe.ts";
 
 const FLUSH_MS = 30;
@@ -10,7 +10,7 @@ const DETAIL_LENGTH = 2000;
 
 /** Turns a session's events into frames, in order, with text deltas merged. */
 export class Reporter {
-  /** The latest assistant message, and how many the model has completed. */
+  /** The latest assistant message, and how many the model has completed in this attempt. */
   answer: AssistantMessage | undefined;
   turns = 0;
 
@@ -18,7 +18,6 @@ export class Reporter {
   #streamed = "";
   #unsent = "";
   #flushTimer: NodeJS.Timeout | undefined;
-  #contextTokens = 0;
   #spent = "";
 
   constructor(send: Send) {
@@ -28,6 +27,10 @@ export class Reporter {
   send(frame: Frame): void {
     this.#flush();
     this.#send(frame);
+  }
+
+  opened(session: AgentSession, model: string): void {
+    this.send({ type: "opened", model, thinking: session.thinkingLevel, usage: usageOf(session) });
   }
 
   note(text: string): void {
@@ -69,9 +72,7 @@ export class Reporter {
 
   /** Reports the session's usage, compactions included, if it has changed. */
   spent(session: AgentSession): void {
-    const { tokens, cost } = session.getSessionStats();
-    const { input, output, cacheRead, cacheWrite } = tokens;
-    const usage = { turns: this.turns, input, output, cacheRead, cacheWrite, cost, contextTokens: this.#contextTokens };
+    const usage = usageOf(session);
     if (JSON.stringify(usage) === this.#spent) return;
     this.#spent = JSON.stringify(usage);
     this.send({ type: "spent", usage });
@@ -85,9 +86,8 @@ export class Reporter {
   /** The final message counts: a provider may not stream all of it, and an extension may rewrite it. */
   #endMessage(message: AssistantMessage): void {
     this.answer = message;
-    if (message.stopReason === "error" || message.stopReason === "aborted") return;
+    if (!completed(message)) return;
     this.turns++;
-    this.#contextTokens = message.usage.totalTokens;
     const text = textOf(message.content);
     if (!text.startsWith(this.#streamed)) this.#beginMessage();
     this.#text(text.slice(this.#streamed.length));
@@ -110,6 +110,31 @@ export class Reporter {
       this.#send({ type: "text", text });
     }
   }
+}
+
+function completed({ stopReason }: AssistantMessage): boolean {
+  return stopReason !== "error" && stopReason !== "aborted";
+}
+
+/** Read from the whole session, so that it covers every attempt and generation once. */
+function usageOf(session: AgentSession): Usage {
+  const { tokens, cost, toolCalls } = session.getSessionStats();
+  const entries = session.sessionManager.getEntries();
+  const answers = entries.flatMap((entry) =>
+    entry.type === "message" && entry.message.role === "assistant" && completed(entry.message) ? [entry.message] : [],
+  );
+  return {
+    turns: answers.length,
+    input: tokens.input,
+    output: tokens.output,
+    cacheRead: tokens.cacheRead,
+    cacheWrite: tokens.cacheWrite,
+    cost,
+    toolUses: toolCalls,
+    compactions: entries.filter(({ type }) => type === "compaction").length,
+    contextWindow: session.model?.contextWindow,
+    contextTokens: answers.at(-1)?.usage.totalTokens ?? 0,
+  };
 }
 
 function textOf(content: readonly { type: string; text?: string }[]): string {

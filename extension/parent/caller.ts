@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
-import { existsSync, realpathSync } from "node:fs";
-import { rm, writeFile } from "node:fs/promises";
+import { existsSync, realpathSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
 import { join, sep } from "node:path";
 import {
   type ExtensionAPI,
@@ -8,42 +8,64 @@ import {
   getPackageDir,
   hasTrustRequiringProjectResources,
 } from "@earendil-works/pi-coding-agent";
-import type { Caller, Environment, Run, SpawnRequest } from "./api.gen.ts";
-import { type Fleet, Refusal } from "./fleet.ts";
+import type { Caller, Environment, Remark } from "./api.gen.ts";
+import { Refusal } from "./binary.ts";
 
-/** Spawns a run that this conversation owns, with this Pi's model, trust and environment. */
-export async function spawn(
-  fleet: Fleet,
-  envDir: string,
+// More than the daemon hands to a child, and little enough for one request.
+const MAX_REMARKS = 40;
+const REMARK_LENGTH = 5000;
+
+/** Makes a request with this Pi's model, trust and environment. The environment's file stays only if a run needs it. */
+export async function asCaller<T>(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
-  request: SpawnRequest,
-): Promise<Run> {
-  const id = randomUUID();
+  envDir: string,
+  request: (caller: Caller) => Promise<T>,
+  needsEnvironment: (reply: T) => boolean,
+): Promise<T> {
   const caller: Caller = {
     cwd: ctx.cwd,
     trusted: trustDecision(ctx),
-    env: id,
+    env: randomUUID(),
     pi: piCommand(),
     model: ctx.model && `${ctx.model.provider}/${ctx.model.id}`,
     thinking: pi.getThinkingLevel(),
   };
-  const owner = ctx.sessionManager.getSessionId();
-  const envFile = join(envDir, `${id}.json`);
+  const file = join(envDir, `${caller.env}.json`);
   const environment: Environment = { version: 1, env: process.env as Record<string, string> };
-  await writeFile(envFile, JSON.stringify(environment), { mode: 0o600 });
+  // Written at once, so that the calls of one turn go out in their order.
+  writeFileSync(file, JSON.stringify(environment), { mode: 0o600 });
   try {
-    return await fleet.request("spawn", { ...request, owner, caller, requestId: id });
+    const reply = await request(caller);
+    if (!needsEnvironment(reply)) await rm(file, { force: true });
+    return reply;
   } catch (error) {
-    // After these two the run may exist all the same, and need the file.
-    if (error instanceof Refusal && !["unavailable", "store_error"].includes(error.code))
-      await rm(envFile, { force: true });
+    // After any other failure the run may exist all the same.
+    const refused = error instanceof Refusal && !["unavailable", "store_error"].includes(error.code);
+    if (refused) await rm(file, { force: true });
     throw error;
   }
 }
 
+/** The latest summary and messages as plain text, without thinking, tool calls or their results. */
+export function remarks(ctx: ExtensionContext): Remark[] {
+  const all = ctx.sessionManager.getBranch().flatMap((entry): Remark[] => {
+    if (entry.type === "compaction") return [{ from: "summary", text: entry.summary }];
+    if (entry.type !== "message" || (entry.message.role !== "user" && entry.message.role !== "assistant")) return [];
+    const { role, content } = entry.message;
+    const parts =
+      typeof content === "string" ? [content] : content.map((part) => (part.type === "text" ? part.text : ""));
+    const text = parts.join("").trim();
+    return text ? [{ from: role, text }] : [];
+  });
+  const summary = all.findLast(({ from }) => from === "summary");
+  return all
+    .filter((remark, at) => remark === summary || at >= all.length - MAX_REMARKS)
+    .map(({ from, text }) => ({ from, text: text.slice(0, REMARK_LENGTH) }));
+}
+
 /** Pi also says "trusted" where it had nothing to ask about, which is no decision. */
-function trustDecision(ctx: ExtensionContext): boolean | undefined {
+export function trustDecision(ctx: ExtensionContext): boolean | undefined {
   if (!ctx.isProjectTrusted()) return false;
   return hasTrustRequiringProjectResources(ctx.cwd) || undefined;
 }

@@ -1,34 +1,27 @@
-import { execFile } from "node:child_process";
-import { readFile } from "node:fs/promises";
-import { join } from "node:path";
 import { setTimeout as pause } from "node:timers/promises";
-import { promisify } from "node:util";
-import { getAgentDir } from "@earendil-works/pi-coding-agent";
 import type { NatsConnection } from "@nats-io/transport-node";
 import type * as api from "./api.gen.ts";
+import { pifleet, Refusal } from "./binary.ts";
 
 interface Verbs {
   spawn: [api.SpawnRequest, api.Run];
+  get: [api.RunRequest, api.Run];
   wait: [api.WaitRequest, api.Run];
   cancel: [api.CancelRequest, api.Run];
-  result: [api.RunRequest, api.Result];
+  background: [api.RunRequest, api.Run];
+  send: [api.SendRequest, api.Sent];
+  warm: [api.WarmRequest, unknown];
+  report: [api.ReportRequest, api.Report];
+  inbox: [api.InboxRequest, api.Inbox];
+  ack: [api.AckRequest, unknown];
+  answer: [api.AnswerRequest, unknown];
+  leave: [api.LeaveRequest, api.Farewell];
+  status: [api.StatusRequest, api.Status];
 }
 
 const REPLY_MS = 60_000;
 const RETRY_MS = 100;
 const MAX_RETRIES = 300;
-/** How long quitting waits for foreground runs to be cancelled. */
-const FAREWELL_MS = 5000;
-
-/** The fleet declined a request, and says why. */
-export class Refusal extends Error {
-  readonly code: string;
-
-  constructor({ code, message }: api.FleetError) {
-    super(`${code}: ${message}`);
-    this.code = code;
-  }
-}
 
 interface Link {
   nats: NatsConnection;
@@ -37,24 +30,21 @@ interface Link {
 
 /** The connection to the daemon: opened at first use, and again after a daemon restart. */
 export class Fleet {
-  readonly #leaving = new AbortController();
-  readonly #calls = new Set<Promise<unknown>>();
+  readonly #linked: () => void;
   #link: Promise<Link> | undefined;
   #closed = false;
 
-  /**
-   * Runs one tool call. Its signal also fires when the conversation closes, which
-   * waits for the call. A new call may start a daemon; a reconnect respects `pifleet stop`.
-   */
-  async use<T>(signal: AbortSignal | undefined, call: (envDir: string, signal: AbortSignal) => Promise<T>): Promise<T> {
-    const signals = signal ? [signal, this.#leaving.signal] : [this.#leaving.signal];
-    const running = this.#connect("start").then(({ envDir }) => call(envDir, AbortSignal.any(signals)));
-    this.#calls.add(running);
-    try {
-      return await running;
-    } finally {
-      this.#calls.delete(running);
-    }
+  constructor(linked: () => void) {
+    this.#linked = linked;
+  }
+
+  get connected(): boolean {
+    return this.#link !== undefined;
+  }
+
+  /** Starts a daemon if need be, which no request does after `pifleet stop`. Returns its folder for environments. */
+  async start(): Promise<string> {
+    return (await this.#connect("start").catch(() => this.#connect("start"))).envDir;
   }
 
   /** Sends a request until it is answered. Every verb is safe to repeat. */
@@ -74,8 +64,6 @@ export class Fleet {
   }
 
   async close(): Promise<void> {
-    this.#leaving.abort();
-    await Promise.race([Promise.allSettled(this.#calls), pause(FAREWELL_MS, undefined, { ref: false })]);
     this.#closed = true;
     await this.#link?.then(({ nats }) => nats.close()).catch(() => {});
   }
@@ -87,7 +75,10 @@ export class Fleet {
     };
     if (!this.#link) {
       this.#link = link(purpose);
-      this.#link.then(({ nats }) => nats.closed()).then(forget, forget);
+      this.#link.then(({ nats }) => {
+        this.#linked();
+        return nats.closed().then(forget, forget);
+      }, forget);
     }
     return this.#link;
   }
@@ -100,19 +91,4 @@ async function link(purpose: "start" | "reconnect"): Promise<Link> {
     import("@nats-io/transport-node"),
   ]);
   return { envDir, nats: await connect({ servers: url, user, pass: password, reconnect: false }) };
-}
-
-async function pifleet<T>(...args: string[]): Promise<T> {
-  const { binary } = JSON.parse(await readFile(join(import.meta.dirname, "pifleet.json"), "utf8"));
-  const env = { ...process.env, PI_CODING_AGENT_DIR: getAgentDir() };
-  try {
-    return JSON.parse((await promisify(execFile)(binary, [...args, "--json"], { env })).stdout);
-  } catch (error) {
-    const { stderr, message } = error as { stderr?: string; message: string };
-    if (stderr?.startsWith('{"error"')) throw new Refusal(JSON.parse(stderr).error);
-    throw new Refusal({
-      code: "not_installed",
-      message: `cannot run ${binary} (${message}); run \`pifleet install\` again`,
-    });
-  }
 }

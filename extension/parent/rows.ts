@@ -1,9 +1,13 @@
-import { stripVTControlCharacters } from "node:util";
-import type { AgentToolResult, Theme, ToolRenderResultOptions } from "@earendil-works/pi-coding-agent";
+import type { MessageRenderer, Theme, ToolRenderResultOptions } from "@earendil-works/pi-coding-agent";
 import { type Component, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
 import type { Run } from "./api.gen.ts";
+import { fitted, oneLine, printable } from "./lines.ts";
+import type { Details } from "./receipts.ts";
 
 type Colour = Parameters<Theme["fg"]>[0];
+type Content = string | readonly { type: string; text?: string }[];
+
+const COLLAPSED_RUNS = 8;
 
 const MARKERS: Record<Run["state"], [string, Colour]> = {
   queued: ["○", "muted"],
@@ -16,65 +20,90 @@ const MARKERS: Record<Run["state"], [string, Colour]> = {
   cancelled: ["■", "warning"],
 };
 
-export function callRow(args: { agent?: string; task?: string }, theme: Theme): Component {
-  const name = theme.fg("toolTitle", theme.bold(`subagent ${oneLine(args.agent)}`));
-  return rows(() => [`${name} ${theme.fg("dim", oneLine(args.task))}`]);
+export function callRow(name: unknown, subject: unknown, theme: Theme): Component {
+  return fitted(() => [`${theme.fg("toolTitle", theme.bold(oneLine(name)))} ${theme.fg("dim", oneLine(subject))}`]);
 }
 
-/** One line of facts and one of activity or cause. Expanded, it shows what the model got. */
+/** Collapsed, a line of facts for each run and one of activity or cause. Expanded, also what the model got. */
 export function resultRow(
-  result: AgentToolResult<{ run?: Run } | undefined>,
-  { expanded }: ToolRenderResultOptions,
+  { content, details }: { content: Content; details?: Details },
+  { expanded }: Pick<ToolRenderResultOptions, "expanded">,
   theme: Theme,
+  { isError } = { isError: false },
 ): Component {
-  const text = printable(result.content.map((part) => (part.type === "text" ? part.text : "")).join(""));
-  const run = result.details?.run;
-  if (!run) return rows((width) => wrapTextWithAnsi(theme.fg("error", text), width));
+  const { runs = [], started } = details?.pifleet ?? {};
+  const text = printable(typeof content === "string" ? content : content.map((part) => part.text ?? "").join(""));
+  const wrapped = (width: number) => wrapTextWithAnsi(theme.fg(isError ? "error" : "toolOutput", text), width);
+  if (runs.length === 0) return fitted(wrapped);
 
-  const [marker, colour] = MARKERS[run.state];
-  const lines = [`${theme.fg(colour, `${marker} ${run.state}`)} ${theme.fg("muted", facts(run))}`];
-  if (expanded && text) return rows((width) => [...lines, ...wrapTextWithAnsi(theme.fg("toolOutput", text), width)]);
-  const doing = run.queuePosition ? `#${run.queuePosition} in the queue: ${run.queueReason}` : run.activity;
-  const detail = oneLine(run.error?.message ?? doing);
-  return rows(() => (detail ? [...lines, `  ${theme.fg(run.error ? colour : "dim", detail)}`] : lines));
+  const shown = expanded ? runs : runs.slice(0, COLLAPSED_RUNS);
+  // One run is named by the row above it.
+  const lines = shown.flatMap((run) => (started ? startedLines(run, theme) : runLines(run, theme, runs.length > 1)));
+  if (shown.length < runs.length) lines.push(theme.fg("dim", `+${runs.length - shown.length} more`));
+  return fitted((width) => (expanded && text ? [...lines, ...wrapped(width)] : lines));
 }
 
-function facts({ id, model, usage, startedAt, endedAt }: Run): string {
+/** A wake-up: its runs by name. */
+export const card: MessageRenderer<Details> = (message, { expanded, outputPad = 1 }, theme) => {
+  const [only, ...others] = message.details?.pifleet?.runs ?? [];
+  if (!only) return undefined;
+  const heading =
+    others.length === 0
+      ? callRow(`subagent ${only.agent}`, only.title, theme)
+      : callRow(`${others.length + 1} subagents finished`, "", theme);
+  const parts = [heading, resultRow(message, { expanded }, theme)];
+  const padded = (line: string) => " ".repeat(outputPad) + line;
+  return fitted((width) => parts.flatMap((part) => part.render(Math.max(width - outputPad, 1)).map(padded)));
+};
+
+/** A run on one line, with what matters most first. */
+export function widgetLine(run: Run, theme: Theme, width: number): string {
+  const [marker, colour] = MARKERS[run.state];
+  const name = truncateToWidth(label(run), Math.max(Math.floor(width * 0.4), 12), "…");
+  const rest = joined([elapsed(run), ...spending(run), doing(run)]);
+  return `${theme.fg(colour, marker)} ${name} ${theme.fg(run.error ? colour : "dim", rest)}`;
+}
+
+export function label({ agent, role, title, task }: Run): string {
+  return oneLine(agent === role ? `${agent}: ${title ?? task}` : agent);
+}
+
+function runLines(run: Run, theme: Theme, named: boolean): string[] {
+  const [marker, colour] = MARKERS[run.state];
+  const name = named ? `${truncateToWidth(label(run), 32, "…")} ` : "";
+  const facts = joined([run.id, elapsed(run), ...spending(run), model(run)]);
+  const detail = doing(run);
+  return [
+    `${theme.fg(colour, marker)} ${name}${theme.fg(colour, run.state.replace("_", " "))} ${theme.fg("muted", facts)}`,
+    ...(detail ? [`  ${theme.fg(run.error ? colour : "dim", detail)}`] : []),
+    ...warnings(run, theme),
+  ];
+}
+
+/** The row of a background spawn is never redrawn, so it says only what stays true. */
+function startedLines(run: Run, theme: Theme): string[] {
+  const facts = theme.fg("muted", joined([run.id, model(run)]));
+  return [`${theme.fg("accent", "↗ in the background")} ${facts}`, ...warnings(run, theme)];
+}
+
+const joined = (facts: (string | false | undefined)[]) => facts.filter(Boolean).join(" · ");
+const warnings = (run: Run, theme: Theme) => (run.warnings ?? []).map((w) => `  ${theme.fg("warning", oneLine(w))}`);
+const model = ({ model, thinking }: Run) => oneLine(thinking && thinking !== "off" ? `${model} (${thinking})` : model);
+
+function doing({ error, queuePosition, queueReason, activity }: Run): string {
+  return oneLine(error?.message ?? (queuePosition ? `#${queuePosition} in the queue: ${queueReason}` : activity));
+}
+
+function spending({ usage }: Run): (string | false)[] {
   const tokens = usage.input + usage.output + usage.cacheRead + usage.cacheWrite;
   return [
-    id,
-    oneLine(model),
     tokens > 0 && `${new Intl.NumberFormat("en", { notation: "compact" }).format(tokens).toLowerCase()} tokens`,
-    usage.cost > 0 && `$${usage.cost.toFixed(4)}`,
-    startedAt && `${Math.round(((endedAt ?? Date.now()) - startedAt) / 1000)}s`,
-  ]
-    .filter(Boolean)
-    .join(" · ");
+    usage.cost > 0 && `$${usage.cost.toFixed(usage.cost < 1 ? 4 : 2)}`,
+  ];
 }
 
-/** Pi crashes on a line wider than the screen, so every line is cut to fit. */
-function rows(lines: (width: number) => string[]): Component {
-  let drawn: { width: number; lines: string[] } | undefined;
-  return {
-    render(width) {
-      if (drawn?.width !== width)
-        drawn = { width, lines: lines(width).map((line) => truncateToWidth(line, width, "…")) };
-      return drawn.lines;
-    },
-    invalidate() {
-      drawn = undefined;
-    },
-  };
-}
-
-function printable(text: string): string {
-  return stripVTControlCharacters(text)
-    .replaceAll("\t", "  ")
-    .replace(/(?!\n)[\p{Cc}\p{Bidi_Control}]/gu, "");
-}
-
-function oneLine(text: unknown): string {
-  return printable(String(text ?? "").slice(0, 1000))
-    .replace(/\s+/g, " ")
-    .trim();
+function elapsed({ startedAt, endedAt }: Run): string | undefined {
+  if (!startedAt) return undefined;
+  const seconds = Math.max(Math.round(((endedAt ?? Date.now()) - startedAt) / 1000), 0);
+  return seconds < 60 ? `${seconds}s` : `${Math.floor(seconds / 60)}m${String(seconds % 60).padStart(2, "0")}s`;
 }

@@ -8,7 +8,6 @@ import (
 
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/artifacts"
-	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -19,14 +18,24 @@ const (
 	pageBytes = 512 << 10
 )
 
-// resolve turns an id, a prefix or a name into an id that the ledger has.
-func (s *Service) resolve(ctx context.Context, ref string) (string, error) {
+// resolve turns an id, a prefix or a name into an id that the ledger has. Given
+// an owner, it sees only that owner's runs.
+func (s *Service) resolve(ctx context.Context, ref, owner string) (string, error) {
 	if ledger.IsID(ref) {
-		if entry, err := s.Ledger.Get(ctx, ref); entry != nil || err != nil {
+		entry, err := s.Ledger.Get(ctx, ref)
+		if err != nil || entry != nil && (owner == "" || owner == entry.Record.Run.Owner) {
 			return ref, err
 		}
 	}
-	return s.Ledger.Resolve(ctx, ref)
+	return s.Ledger.Resolve(ctx, ref, owner)
+}
+
+func (s *Service) entry(ctx context.Context, id string) (ledger.Entry, error) {
+	entry, err := s.Ledger.Get(ctx, id)
+	if entry == nil {
+		return ledger.Entry{}, cmp.Or[error](err, schemas.Errorf(schemas.NotFound, "the run %s has been removed", id))
+	}
+	return *entry, nil
 }
 
 // askRun sends the fleet a question about one run. If the fleet does not hold
@@ -36,25 +45,17 @@ func (s *Service) askRun(ctx context.Context, id string, question any) (schemas.
 	if found, ok := answer.(wire.Found); ok || err != nil {
 		return found.Run, err
 	}
-	entry, err := s.Ledger.Get(ctx, id)
-	if entry == nil {
-		return schemas.Run{}, cmp.Or[error](err, schemas.Errorf(schemas.NotFound, "the run %s has been removed", id))
-	}
-	return entry.Record.Run, nil
+	entry, err := s.entry(ctx, id)
+	return entry.Record.Run, err
 }
 
 func (s *Service) get(ctx context.Context, request schemas.RunRequest) (schemas.Run, error) {
-	id, err := s.resolve(ctx, request.ID)
+	id, err := s.resolve(ctx, request.ID, request.Owner)
 	if err != nil {
 		return schemas.Run{}, err
 	}
 	run, err := s.askRun(ctx, id, wire.Lookup{RunID: id})
 	return s.placed(ctx, run), err
-}
-
-func (s *Service) result(ctx context.Context, request schemas.RunRequest) (schemas.Result, error) {
-	run, err := s.get(ctx, request)
-	return schemas.Result{Text: text.Result(&run), Run: run}, err
 }
 
 // A cursor is a letter for the part of the list, then the Before of its next page.
@@ -100,6 +101,26 @@ func (s *Service) list(ctx context.Context, request schemas.ListRequest) (schema
 	return reply, err
 }
 
+// eachRun pages through a list, giving each run once, until each returns false.
+func (s *Service) eachRun(ctx context.Context, request schemas.ListRequest, each func(*schemas.Run) bool) error {
+	seen := map[string]bool{}
+	for {
+		page, err := s.list(ctx, request)
+		if err != nil {
+			return err
+		}
+		for _, run := range page.Runs {
+			if !seen[run.ID] && !each(&run) {
+				return nil
+			}
+			seen[run.ID] = true
+		}
+		if request.Cursor = page.Next; page.Next == "" {
+			return nil
+		}
+	}
+}
+
 func (s *Service) placed(ctx context.Context, run schemas.Run) schemas.Run {
 	runs := []schemas.Run{run}
 	s.place(ctx, runs)
@@ -133,7 +154,7 @@ func (s *Service) output(ctx context.Context, request schemas.ReadRequest) (sche
 }
 
 func (s *Service) read(ctx context.Context, request schemas.ReadRequest, name string) (schemas.Chunk, error) {
-	id, err := s.resolve(ctx, request.ID)
+	id, err := s.resolve(ctx, request.ID, "")
 	if err != nil {
 		return schemas.Chunk{}, err
 	}

@@ -7,12 +7,13 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/artifacts"
-	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/project"
+	"github.com/pifleet/pifleet/internal/toolset"
 	"github.com/pifleet/pifleet/roles"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -28,7 +29,7 @@ func (s *Service) spawn(ctx context.Context, request schemas.SpawnRequest) (sche
 		return s.get(ctx, schemas.RunRequest{ID: id})
 	}
 	if request.ParentRunID != "" {
-		if request.ParentRunID, err = s.resolve(ctx, request.ParentRunID); err != nil {
+		if request.ParentRunID, err = s.resolve(ctx, request.ParentRunID, ""); err != nil {
 			return schemas.Run{}, err
 		}
 	}
@@ -57,53 +58,61 @@ func (s *Service) idFor(ctx context.Context, requestID string) (id string, repea
 
 // plan settles everything about a run that its role, the config and the caller decide.
 func (s *Service) plan(id string, request schemas.SpawnRequest) (wire.Spawn, error) {
-	if err := checkTask(request.Task); err != nil {
+	if err := checkText("task", request.Task); err != nil {
 		return wire.Spawn{}, err
+	}
+	if request.Workspace == schemas.WorkspaceWorktree {
+		return wire.Spawn{}, schemas.Errorf(schemas.InvalidRequest, "worktrees are not supported; leave that option out to work in the shared checkout")
 	}
 	cwd, err := directory(request)
 	if err != nil {
 		return wire.Spawn{}, err
 	}
-	role, err := s.role(request)
-	if err != nil {
-		return wire.Spawn{}, err
-	}
 	root := project.Root(cwd)
-	trusted, settings, warnings, err := s.standing(request.Caller, cwd, root)
+	standing, err := project.StandingOf(s.Home, request.Caller, cwd, root)
 	if err != nil {
 		return wire.Spawn{}, err
 	}
-	session := role.Session(request, settings.DefaultMaxTurns)
-	session.Trusted = trusted
+	role, warnings, err := toolset.Role(roles.Discover(s.Home, roles.Search{
+		Scope: request.AgentScope, Agent: request.Toolset == schemas.ToolsetAgent || slices.Contains(standing.Toolsets, schemas.ToolsetAgent),
+	}), request)
+	if err != nil {
+		return wire.Spawn{}, err
+	}
+	call := toolset.Complete(request, role, standing.Config)
+	session := role.Session(call)
+	if session.Trusted = standing.Trusted; request.Model == "" {
+		session.PreferredModel = role.PreferredModel
+	}
 	folder := artifacts.Of(s.Home, id)
 	return wire.Spawn{
-		Cap: settings.Cap, RejectWhenFull: cmp.Or(request.WhenFull, settings.WhenFull) == schemas.WhenFullReject,
+		Cap: standing.Cap, RejectWhenFull: call.WhenFull == schemas.WhenFullReject,
 		Record: wire.Record{
-			RequestID: request.RequestID, ProjectCap: settings.ProjectCap,
+			RequestID: call.RequestID, ProjectCap: standing.ProjectCap, Delivery: toolset.Delivery(call, standing.Config),
 			Run: schemas.Run{
-				Version: schemas.Version, ID: id, Kind: "agent", Background: request.Background == nil || *request.Background,
-				Owner: request.Owner, ParentRunID: request.ParentRunID,
-				Agent: cmp.Or(request.Agent, role.Name), Role: role.Name, Title: request.Title, Task: request.Task,
-				Cwd: cwd, Project: root, Workspace: "shared", Model: session.Model, Thinking: string(session.Thinking),
+				Version: schemas.Version, ID: id, Kind: "agent", Toolset: call.Toolset, Background: *call.Background,
+				Owner: call.Owner, ParentRunID: call.ParentRunID,
+				Agent: cmp.Or(call.Agent, role.Name), Role: role.Name, Title: call.Title, Task: call.Task,
+				Cwd: cwd, Project: root, Workspace: string(schemas.WorkspaceShared),
+				Model: call.Model, Thinking: string(call.Thinking), MaxTurns: call.MaxTurns, Difficulty: call.Difficulty,
 				OutputArtifact: folder.Path(artifacts.Output), TranscriptArtifact: folder.Path(artifacts.Transcript),
-				Warnings: warnings,
+				Warnings: append(warnings, standing.Warnings...),
 			},
 			Launch: wire.Launch{
-				Pi: request.Caller.Pi, Env: request.Caller.Env, Session: session,
-				Dedicated:      cmp.Or(request.Host, role.Host) == schemas.HostDedicated,
-				TimeoutMs:      cmp.Or(request.TimeoutMs, int64(role.TimeoutMs), int64(settings.DefaultTimeoutMs)),
-				ResultMaxBytes: settings.ResultMaxBytes, ResultMaxLines: settings.ResultMaxLines,
+				Pi: call.Caller.Pi, Env: call.Caller.Env, Session: session, Preface: toolset.Preface(call),
+				Dedicated: call.Host == schemas.HostDedicated, TimeoutMs: call.TimeoutMs, MaxRetries: *call.MaxRetries,
+				ResultMaxBytes: standing.ResultMaxBytes, ResultMaxLines: standing.ResultMaxLines,
 			},
 		},
 	}, nil
 }
 
-func checkTask(task string) error {
-	if strings.TrimSpace(task) == "" {
-		return schemas.Errorf(schemas.InvalidRequest, "the task is empty; say what the child is to do")
+func checkText(what, text string) error {
+	if strings.TrimSpace(text) == "" {
+		return schemas.Errorf(schemas.InvalidRequest, "the %s is empty; say what the child is to do", what)
 	}
-	if len(task) > schemas.MaxTaskBytes {
-		return schemas.Errorf(schemas.InvalidRequest, "the task is over the limit of 1 MiB; put the bulk in a file and name that in the task")
+	if len(text) > schemas.MaxTaskBytes {
+		return schemas.Errorf(schemas.InvalidRequest, "the %s is over the limit of 1 MiB; put the bulk in a file and name that instead", what)
 	}
 	return nil
 }
@@ -122,28 +131,4 @@ func directory(request schemas.SpawnRequest) (string, error) {
 		return "", schemas.Errorf(schemas.InvalidRequest, "cwd: %q is relative to nothing; give an absolute path", request.Cwd)
 	}
 	return filepath.Clean(cwd), nil
-}
-
-func (s *Service) role(request schemas.SpawnRequest) (roles.Role, error) {
-	catalog := roles.Discover(s.Home)
-	if request.Role == "" && catalog.Has(request.Agent) {
-		return catalog.Find(request.Agent)
-	}
-	return catalog.Find(cmp.Or(request.Role, roles.Default))
-}
-
-// standing returns whether cwd is trusted, and the config that applies there.
-// Trust that cannot be established is no trust.
-func (s *Service) standing(caller schemas.Caller, cwd, root string) (trusted bool, settings config.Config, warnings []string, err error) {
-	if settings, err = config.Load(s.Home); err != nil {
-		return false, settings, nil, err
-	}
-	trusted, err = project.Trusted(s.Home, caller, cwd)
-	if err != nil {
-		return false, settings, []string{fmt.Sprintf("the project is treated as untrusted: %v", err)}, nil
-	}
-	if rootTrusted, _ := project.Trusted(s.Home, caller, root); rootTrusted && trusted {
-		settings, err = settings.ForProject(root)
-	}
-	return trusted, settings, nil, err
 }

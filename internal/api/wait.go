@@ -19,7 +19,7 @@ const (
 )
 
 func (s *Service) wait(ctx context.Context, request schemas.WaitRequest) (schemas.Run, error) {
-	id, err := s.resolve(ctx, request.ID)
+	id, err := s.resolve(ctx, request.ID, request.Owner)
 	if err != nil {
 		return schemas.Run{}, err
 	}
@@ -28,17 +28,20 @@ func (s *Service) wait(ctx context.Context, request schemas.WaitRequest) (schema
 	if request.Attend {
 		limit = min(limit, renewEvery)
 	}
-	interest := wire.Interest{RunID: id, Waiter: rand.Text(), ChangedAfter: request.ChangedAfter, Attend: request.Attend}
+	interest := wire.Interest{
+		RunID: id, Waiter: rand.Text(), ChangedAfter: request.ChangedAfter, Attend: request.Attend,
+		Taker: wire.Terminal{Owner: request.Owner, ID: request.Terminal},
+	}
 	return s.hold(ctx, limit, wire.Withdraw{RunID: id, Waiter: interest.Waiter}, interest)
 }
 
 func (s *Service) cancelRun(ctx context.Context, request schemas.CancelRequest) (schemas.Run, error) {
-	id, err := s.resolve(ctx, request.ID)
+	id, err := s.resolve(ctx, request.ID, request.Owner)
 	if err != nil {
 		return schemas.Run{}, err
 	}
-	cancel := wire.Cancel{RunID: id, Waiter: rand.Text(), Reason: request.Reason}
-	return s.hold(ctx, cancelPatience, wire.Withdraw{RunID: id, Waiter: cancel.Waiter}, cancel)
+	interest := wire.Interest{RunID: id, Waiter: rand.Text(), Taker: wire.Terminal{Owner: request.Owner, ID: request.Terminal}}
+	return s.hold(ctx, cancelPatience, wire.Withdraw{RunID: id, Waiter: interest.Waiter}, wire.Cancel{Interest: interest, Reason: request.Reason})
 }
 
 // hold repeats an interest until the fleet answers it. After limit it withdraws

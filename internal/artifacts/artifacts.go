@@ -5,10 +5,12 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 
 	"github.com/pifleet/pifleet/internal/files"
 	"github.com/pifleet/pifleet/internal/home"
@@ -56,7 +58,19 @@ func (f Folder) Mirror(record *wire.Record) error {
 			f.Append(Output, ""), f.Append(Transcript, ""),
 		)
 	}
+	if record.Run.Generation > 1 && record.Run.Attempt == 0 {
+		err = f.keepOutputOf(record.Run.Generation - 1)
+	}
 	return errors.Join(err, f.appendEvent(record.Event), files.Replace(f.Path(Status), run))
+}
+
+// keepOutputOf moves a settled generation's answer out of the next one's way.
+func (f Folder) keepOutputOf(generation int) error {
+	kept := f.Path(fmt.Sprintf("output.%d.md", generation))
+	if _, err := os.Stat(kept); err == nil {
+		return nil
+	}
+	return errors.Join(os.Rename(f.Path(Output), kept), f.Append(Output, ""))
 }
 
 func (f Folder) appendEvent(event schemas.Event) error {
@@ -88,6 +102,13 @@ func (f Folder) Size(name string) int64 {
 		return 0
 	}
 	return info.Size()
+}
+
+// Tail returns the end of a file, within the limits.
+func (f Folder) Tail(name string, maxBytes, maxLines int) string {
+	chunk, _ := f.Read(name, max(f.Size(name)-int64(maxBytes), 0))
+	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(text.Prefix(chunk.Text, maxBytes), "")), "\n")
+	return strings.Join(lines[max(len(lines)-maxLines, 0):], "\n")
 }
 
 // Read returns the part of a file that starts at offset, in whole characters.

@@ -7,9 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
-	"math"
 	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 
 	"github.com/pifleet/pifleet/internal/files"
@@ -30,17 +29,50 @@ type Config struct {
 	Cap, ProjectCap  int
 	WhenFull         schemas.WhenFull
 	DefaultTimeoutMs int
-	DefaultMaxTurns  int
-	ResultMaxBytes   int
-	ResultMaxLines   int
+	// DefaultMaxTurns is 0 unless set, which leaves it to the tool set.
+	DefaultMaxTurns int
+	MaxRetries      int
+	ResultMaxBytes  int
+	ResultMaxLines  int
+
+	Toolsets     []schemas.Toolset
+	JoinMode     JoinMode
+	OnParentExit ParentExit
+	ShowStatus   bool
+}
+
+// DefaultResultBytes is the default of resultMaxBytes.
+const DefaultResultBytes = 50 << 10
+
+// JoinMode says whether the Agent tool's results from one turn come together.
+type JoinMode string
+
+// JoinAsync announces each result by itself. The other modes group them.
+const JoinAsync JoinMode = "async"
+
+// Values lists every join mode.
+func (JoinMode) Values() []string { return []string{"smart", "group", string(JoinAsync)} }
+
+// ParentExit says what quitting Pi does to its background runs.
+type ParentExit string
+
+// ExitCancel cancels them.
+const ExitCancel ParentExit = "cancel"
+
+// Values lists every choice.
+func (ParentExit) Values() []string { return []string{"continue", string(ExitCancel)} }
+
+// Defaults is the config of a user who has none.
+func Defaults() Config {
+	return Config{
+		Cap: 4, WhenFull: schemas.WhenFullQueue, DefaultTimeoutMs: 3_600_000, MaxRetries: 2,
+		ResultMaxBytes: DefaultResultBytes, ResultMaxLines: 2000, Toolsets: []schemas.Toolset{schemas.ToolsetRun}, ShowStatus: true,
+	}
 }
 
 // Load reads the user's config. Its error is a *schemas.Error.
 func Load(dir home.Dir) (Config, error) {
-	c := Config{
-		Cap: 4, WhenFull: schemas.WhenFullQueue, DefaultTimeoutMs: 3_600_000, DefaultMaxTurns: 128,
-		ResultMaxBytes: 50 << 10, ResultMaxLines: 2000,
-	}
+	c := Defaults()
 	if err := c.overlay(dir.Path(FileName), &c.Cap); err != nil {
 		return Config{}, err
 	}
@@ -74,6 +106,7 @@ func (c *Config) parse(content string, concurrency *int) error {
 	}
 	var file struct {
 		MaxConcurrency, WhenFull, DefaultTimeoutMs, DefaultMaxTurns, ResultMaxBytes, ResultMaxLines any
+		MaxRetries, Toolsets, DefaultJoinMode, OnParentExit, ShowWidget, ShowStatus                 any
 	}
 	if err := json.Unmarshal([]byte(content), &file); err != nil {
 		if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
@@ -88,35 +121,32 @@ func (c *Config) parse(content string, concurrency *int) error {
 		Whole(&c.ResultMaxBytes, "resultMaxBytes", file.ResultMaxBytes, 1<<10, 1<<20),
 		Whole(&c.ResultMaxLines, "resultMaxLines", file.ResultMaxLines, 10, 1_000_000),
 		Choice(&c.WhenFull, "whenFull", file.WhenFull),
+		Whole(&c.MaxRetries, "maxRetries", file.MaxRetries, 0, schemas.MaxRetries),
+		Choice(&c.JoinMode, "defaultJoinMode", file.DefaultJoinMode),
+		Choice(&c.OnParentExit, "onParentExit", file.OnParentExit),
+		Flag(&c.ShowStatus, "showWidget", file.ShowWidget),
+		Flag(&c.ShowStatus, "showStatus", file.ShowStatus),
+		c.setToolsets(file.Toolsets),
 	)
 }
 
-// Whole sets into to a setting's value, quoted or not, unless that is nil.
-func Whole(into *int, key string, value any, least, most int) error {
+func (c *Config) setToolsets(value any) error {
+	names, isList := value.([]any)
 	if value == nil {
 		return nil
 	}
-	n, err := strconv.ParseFloat(strings.TrimSpace(fmt.Sprint(value)), 64)
-	if err != nil || n != math.Trunc(n) || n < float64(least) || n > float64(most) {
-		return fmt.Errorf("%s must be a whole number from %d to %d, not %v", key, least, most, value)
+	if !isList {
+		names = []any{value}
 	}
-	*into = int(n)
-	return nil
-}
-
-// Choice sets into to a setting's value, in any letter case, unless that is nil or empty.
-func Choice[T interface {
-	~string
-	Values() []string
-}](into *T, key string, value any) error {
-	if value == nil || value == "" {
-		return nil
-	}
-	for _, choice := range (*into).Values() {
-		if strings.EqualFold(choice, strings.TrimSpace(fmt.Sprint(value))) {
-			*into = T(choice)
-			return nil
+	c.Toolsets = []schemas.Toolset{}
+	for _, name := range names {
+		var set schemas.Toolset
+		if err := Choice(&set, "each of toolsets", name); err != nil {
+			return err
+		}
+		if set != "" && !slices.Contains(c.Toolsets, set) {
+			c.Toolsets = append(c.Toolsets, set)
 		}
 	}
-	return fmt.Errorf("%s must be one of %s, not %q", key, strings.Join((*into).Values(), ", "), fmt.Sprint(value))
+	return nil
 }

@@ -1,6 +1,7 @@
 package config
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
@@ -34,9 +35,20 @@ func TestBadConfigNamesTheFileAndTheFault(t *testing.T) {
 	for content, says := range map[string]string{
 		`{"maxConcurrency": 0}`: "from 1 to 1024", `{"maxConcurrency": 1025}`: "not 1025", `{"maxConcurrency": 1.5}`: "whole number",
 		`{"whenFull": "drop"}`: "queue, reject", "{\n\"a\": 1\n\"b\": 2}": "line 3", "[]": "JSON object", "{": "line 1",
+		`{"toolsets": ["run", "task"]}`: "run, spawn, agent", `{"onParentExit": "stop"}`: "continue, cancel", `{"showStatus": 2}`: "true or false",
 	} {
 		if _, err := Load(home.Dir(folderWith(t, "", content))); err == nil || !strings.Contains(err.Error(), says) || !strings.Contains(err.Error(), FileName) {
 			t.Errorf("%q gives %v, want %q", content, err, says)
+		}
+	}
+}
+
+func TestToolsetsAsPeopleWriteThem(t *testing.T) {
+	for content, want := range map[string]string{
+		"{}": "[run]", `{"toolsets": "Agent"}`: "[agent]", `{"toolsets": ["spawn", "RUN", "spawn"]}`: "[spawn run]", `{"toolsets": []}`: "[]",
+	} {
+		if got, err := Load(home.Dir(folderWith(t, "", content))); err != nil || fmt.Sprint(got.Toolsets) != want {
+			t.Errorf("%q gives %v, %v", content, got.Toolsets, err)
 		}
 	}
 }

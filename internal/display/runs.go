@@ -74,6 +74,10 @@ func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
 	if run.Error != nil {
 		doing = "error"
 	}
+	continued := ""
+	if run.Generation > 1 || run.Attempt > 1 {
+		continued = fmt.Sprintf("generation %d, attempt %d", run.Generation, run.Attempt)
+	}
 	return slices.Concat(
 		[]string{s.Summary(&schemas.Run{
 			ID: run.ID, Agent: run.Agent, State: run.State,
@@ -82,10 +86,10 @@ func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
 		s.Facts(
 			"title", run.Title, "task", text.Line(run.Task, 400), doing, text.Doing(run),
 			"role", run.Role, "model", run.Model, "thinking", run.Thinking, "usage", usage, "directory", run.Cwd,
-			"owner", run.Owner, "parent", run.ParentRunID,
+			"continued", continued, "owner", run.Owner, "parent", run.ParentRunID,
 			"created", time.UnixMilli(run.CreatedAt).Format(time.DateTime),
 			"output", run.OutputArtifact, "transcript", run.TranscriptArtifact, "session", run.SessionFile,
-			"warning", strings.Join(run.Warnings, "\n"),
+			"warning", strings.Join(run.Warnings, "\n"), "undelivered", strings.Join(run.Undelivered, "\n"),
 		))
 }
 

@@ -35,7 +35,7 @@ func Find(dir string) (Dir, error) {
 
 // Prepare creates the state directory, private to the user.
 func (d Dir) Prepare() error {
-	for _, dir := range []string{d.Env(), d.Runs()} {
+	for _, dir := range []string{d.Env(), d.Runs(), d.PendingOwners(), d.PendingProjects()} {
 		if err := os.MkdirAll(dir, 0o700); err != nil {
 			return fmt.Errorf("cannot create the fleet's state: %w; check %s and its permissions", err, Variable)
 		}
@@ -54,6 +54,12 @@ func (d Dir) Runs() string { return d.State("runs") }
 
 // Env holds the environments of unfinished runs.
 func (d Dir) Env() string { return d.State("env") }
+
+// PendingOwners holds a marker for each owner with unfinished runs or undelivered results.
+func (d Dir) PendingOwners() string { return d.State("pending", "owners") }
+
+// PendingProjects holds the news of each project with undelivered results.
+func (d Dir) PendingProjects() string { return d.State("pending", "projects") }
 
 // Log is the daemon's log file.
 func (d Dir) Log() string { return d.State("daemon.log") }

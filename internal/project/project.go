@@ -31,10 +31,33 @@ func Root(dir string) string {
 	return dir
 }
 
-// Trusted reports whether dir's own settings and extensions may be loaded.
+// Standing is the trust and the config that apply to a run.
+type Standing struct {
+	config.Config
+	Trusted  bool
+	Warnings []string
+}
+
+// StandingOf returns the standing of cwd, in the project at root, for a caller.
+// Trust that cannot be established is no trust.
+func StandingOf(agent home.Dir, caller schemas.Caller, cwd, root string) (s Standing, err error) {
+	if s.Config, err = config.Load(agent); err != nil {
+		return s, err
+	}
+	if s.Trusted, err = trusted(agent, caller, cwd); err != nil {
+		s.Warnings = []string{fmt.Sprintf("the project is treated as untrusted: %v", err)}
+		return s, nil
+	}
+	if rootTrusted, _ := trusted(agent, caller, root); rootTrusted && s.Trusted {
+		s.Config, err = s.ForProject(root)
+	}
+	return s, err
+}
+
+// trusted reports whether dir's own settings and extensions may be loaded.
 // A caller's trust covers only the directory it works in, while its distrust
 // covers all below. Elsewhere Pi's trust store and defaultProjectTrust decide.
-func Trusted(agent home.Dir, caller schemas.Caller, dir string) (bool, error) {
+func trusted(agent home.Dir, caller schemas.Caller, dir string) (bool, error) {
 	dir = canonical(dir)
 	if caller.Trusted != nil && caller.Cwd != "" {
 		below, err := filepath.Rel(canonical(caller.Cwd), dir)

@@ -14,9 +14,12 @@ import (
 
 var (
 	requests = typesOf(schemas.SpawnRequest{}, schemas.RunRequest{}, schemas.WaitRequest{}, schemas.CancelRequest{},
-		schemas.ListRequest{}, schemas.ReadRequest{}, schemas.StatusRequest{}, schemas.StopRequest{})
-	records = typesOf(schemas.Run{}, schemas.RunPage{}, schemas.Result{}, schemas.Chunk{}, schemas.Status{},
-		schemas.ErrorReply{}, schemas.Event{}, schemas.Live{}, schemas.Environment{})
+		schemas.ListRequest{}, schemas.ReadRequest{}, schemas.StatusRequest{}, schemas.StopRequest{},
+		schemas.SendRequest{}, schemas.ResumeRequest{}, schemas.WarmRequest{}, schemas.UsageRequest{}, schemas.ReportRequest{},
+		schemas.InboxRequest{}, schemas.AckRequest{}, schemas.AnswerRequest{}, schemas.LeaveRequest{})
+	records = typesOf(schemas.Run{}, schemas.RunPage{}, schemas.Report{}, schemas.Chunk{}, schemas.Status{},
+		schemas.ErrorReply{}, schemas.Event{}, schemas.Live{}, schemas.Environment{},
+		schemas.Sent{}, schemas.UsageReport{}, schemas.Inbox{}, schemas.Farewell{})
 )
 
 func main() {
@@ -34,7 +37,7 @@ func main() {
 // generate returns each generated file by its path from the root.
 func generate() (map[string][]byte, error) {
 	files := map[string][]byte{
-		"extension/parent/api.gen.ts": typeScript(append(append(typesOf(schemas.Connection{}), requests...), records...)),
+		"extension/parent/api.gen.ts": typeScript(append(append(typesOf(schemas.Connection{}, schemas.Setup{}, schemas.ProjectNews{}), requests...), records...)),
 		"extension/host/pipe.gen.ts":  typeScript(typesOf(hostpipe.Command{}, hostpipe.Frame{})),
 	}
 	for closed, types := range map[bool][]reflect.Type{true: requests, false: records} {

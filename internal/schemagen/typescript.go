@@ -33,6 +33,8 @@ func (d declarations) name(t reflect.Type) string {
 		return d.name(t.Elem()) + "[]"
 	case reflect.Map:
 		return "Record<string, " + d.name(t.Elem()) + ">"
+	case reflect.Interface:
+		return "unknown"
 	case reflect.Bool:
 		return "boolean"
 	case reflect.String:

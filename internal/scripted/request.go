@@ -12,6 +12,8 @@ type Request struct {
 	// Tools are the names of the tools on offer.
 	Tools  []string
 	APIKey string
+	// Bytes is the size of the whole request.
+	Bytes int
 }
 
 // Message is one message of the conversation, with its parts as plain text.

@@ -90,8 +90,10 @@ func (s *Server) complete(w http.ResponseWriter, r *http.Request) {
 		response.Fail(http.StatusBadRequest, "expected a chat completion request")
 		return
 	}
+	request := completion.request(r.Header.Get("Authorization"))
+	request.Bytes = len(body)
 	s.count(+1)
-	s.script(completion.request(r.Header.Get("Authorization")), response)
+	s.script(request, response)
 	s.count(-1)
 	response.finish(len(body))
 }

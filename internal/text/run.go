@@ -3,7 +3,6 @@ package text
 import (
 	"cmp"
 	"fmt"
-	"strings"
 	"time"
 
 	"github.com/pifleet/pifleet/schemas"
@@ -12,34 +11,14 @@ import (
 // Title is the run's title or, without one, its task's opening words.
 func Title(run *schemas.Run) string { return Line(cmp.Or(run.Title, run.Task), 80) }
 
-// Result tells a model how a run ended: a heading, the cause, then the output.
-func Result(run *schemas.Run) string {
-	facts := []string{fmt.Sprintf("%s %s [%s]", run.Agent, run.State, run.ID)}
-	if run.Model != "" {
-		facts = append(facts, run.Model)
+// Brief is a run for a list: with a title, and without its long texts.
+func Brief(run *schemas.Run) schemas.Run {
+	brief := *run
+	brief.Title, brief.Task, brief.Output, brief.Earlier, brief.Undelivered = Title(run), "", "", nil, nil
+	if run.Error != nil {
+		brief.Error = &schemas.Error{Code: run.Error.Code, Message: Line(run.Error.Message, 300)}
 	}
-	if run.Thinking != "" {
-		facts = append(facts, "thinking "+run.Thinking)
-	}
-	if run.Usage.Turns > 0 {
-		facts = append(facts, Spending(run.Usage))
-	}
-	parts := []string{strings.Join(facts, " · ")}
-	for _, warning := range run.Warnings {
-		parts = append(parts, "Warning: "+warning)
-	}
-	switch {
-	case !run.State.Settled():
-		parts = append(parts, Doing(run))
-	case run.Error == nil:
-		parts = append(parts, cmp.Or(run.Output, "The child finished without a final message."))
-	default:
-		parts = append(parts, "Error: "+run.Error.Error())
-		if run.Output != "" {
-			parts = append(parts, "Partial output:\n"+run.Output)
-		}
-	}
-	return strings.Join(parts, "\n\n")
+	return brief
 }
 
 // Doing says in a few words what a run is doing or waiting for, or why it ended.

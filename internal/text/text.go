@@ -47,7 +47,18 @@ func Capped(output string, maxBytes, maxLines int, path string) (string, bool) {
 		return output, false
 	}
 	note := fmt.Sprintf("\n\n[Truncated. The full output (%d bytes, %d lines) is in %s]", len(output), lines, path)
-	opening := strings.SplitN(Prefix(output, maxBytes-len(note)), "\n", maxLines)
-	opening = opening[:min(len(opening), max(maxLines-strings.Count(note, "\n"), 0))]
-	return strings.Join(opening, "\n") + note, true
+	return strings.TrimSuffix(Opening(output, maxBytes-len(note), maxLines-strings.Count(note, "\n")), "\n") + note, true
+}
+
+// Opening returns as much of s as fits the limits.
+func Opening(s string, maxBytes, maxLines int) string {
+	s = Prefix(s, maxBytes)
+	length := 0
+	for line := range strings.Lines(s) {
+		if maxLines--; maxLines < 0 {
+			return strings.TrimSuffix(s[:length], "\n")
+		}
+		length += len(line)
+	}
+	return s
 }

@@ -15,24 +15,38 @@ type CommandType string
 
 // The commands.
 const (
-	Open  CommandType = "open"
-	Abort CommandType = "abort"
-	Ping  CommandType = "ping"
+	Open   CommandType = "open"
+	Abort  CommandType = "abort"
+	Ping   CommandType = "ping"
+	Steer  CommandType = "steer"
+	Answer CommandType = "answer"
 )
 
 // Values lists every command.
-func (CommandType) Values() []string { return []string{string(Open), string(Abort), string(Ping)} }
+func (CommandType) Values() []string {
+	return []string{string(Open), string(Abort), string(Ping), string(Steer), string(Answer)}
+}
 
 // Command is a line from the daemon to the host.
 type Command struct {
 	Type    CommandType `json:"type"`
 	Session string      `json:"session"`
 	Open    *Opening    `json:"open,omitempty"`
+	Mail    []wire.Mail `json:"mail,omitempty"`
+	// Dialog is the one to answer, and Value the answer; without one it is denied.
+	Dialog string  `json:"dialog,omitempty"`
+	Value  *string `json:"value,omitempty"`
 }
 
 // Opening is all that a host needs to create a session and prompt it.
 type Opening struct {
-	Task        string `json:"task"`
+	// A session that has not had Task gets that, and any other gets Notice, if
+	// there is one. Mail that it has not read follows.
+	Task   string      `json:"task"`
+	Notice string      `json:"notice"`
+	Mail   []wire.Mail `json:"mail,omitempty"`
+	// Begun says that an empty session is a lost one, and must not start over.
+	Begun       bool   `json:"begun"`
 	Cwd         string `json:"cwd"`
 	SessionFile string `json:"sessionFile"`
 	// Env is added to the environment of every process that the session starts.
@@ -48,13 +62,16 @@ type FrameType string
 const (
 	Hello      FrameType = "hello"      // Text: Pi's version
 	Pong       FrameType = "pong"       //
-	Opened     FrameType = "opened"     // Model, Thinking
+	Opened     FrameType = "opened"     // Model, Thinking, Usage
 	Message    FrameType = "message"    // an assistant message begins
 	Text       FrameType = "text"       // Text: its next piece
 	Tool       FrameType = "tool"       // Tool; Text: the arguments as JSON
 	ToolResult FrameType = "toolResult" // Tool, Failed; Text: the result's opening
 	Spent      FrameType = "spent"      // Usage: the total so far
 	Note       FrameType = "note"       // Text: a retry, a compaction, a handler's error
+	Heard      FrameType = "heard"      // Mail: the number of the latest that the session holds
+	WrapUp     FrameType = "wrapUp"     // the turn limit is reached
+	Dialog     FrameType = "dialog"     // Dialog: the open one, or none once it has closed
 	Settled    FrameType = "settled"    // Error unless the session answered
 	Closed     FrameType = "closed"     // Failed: part of the session would not stop
 )
@@ -62,7 +79,7 @@ const (
 // Values lists every frame.
 func (FrameType) Values() []string {
 	var all []string
-	for _, t := range []FrameType{Hello, Pong, Opened, Message, Text, Tool, ToolResult, Spent, Note, Settled, Closed} {
+	for _, t := range []FrameType{Hello, Pong, Opened, Message, Text, Tool, ToolResult, Spent, Note, Heard, WrapUp, Dialog, Settled, Closed} {
 		all = append(all, string(t))
 	}
 	return all
@@ -70,13 +87,15 @@ func (FrameType) Values() []string {
 
 // Frame is a line from the host to the daemon.
 type Frame struct {
-	Type     FrameType      `json:"type"`
-	Session  string         `json:"session,omitempty"`
-	Text     string         `json:"text,omitempty"`
-	Tool     string         `json:"tool,omitempty"`
-	Failed   bool           `json:"failed,omitempty"`
-	Model    string         `json:"model,omitempty"`
-	Thinking string         `json:"thinking,omitempty"`
-	Usage    *schemas.Usage `json:"usage,omitempty"`
-	Error    *schemas.Error `json:"error,omitempty"`
+	Type     FrameType       `json:"type"`
+	Session  string          `json:"session,omitempty"`
+	Text     string          `json:"text,omitempty"`
+	Tool     string          `json:"tool,omitempty"`
+	Failed   bool            `json:"failed,omitempty"`
+	Model    string          `json:"model,omitempty"`
+	Thinking string          `json:"thinking,omitempty"`
+	Mail     int             `json:"mail,omitempty"`
+	Dialog   *schemas.Dialog `json:"dialog,omitempty"`
+	Usage    *schemas.Usage  `json:"usage,omitempty"`
+	Error    *schemas.Error  `json:"error,omitempty"`
 }

@@ -57,6 +57,8 @@ type Interest struct {
 	Waiter       string `json:"waiter"`
 	ChangedAfter int64  `json:"changedAfter"`
 	Attend       bool   `json:"attend"`
+	// Taker is set for the owner's own wait, which takes the result.
+	Taker Terminal `json:"taker"`
 }
 
 // Withdraw ends a wait. Reply: as for Lookup.
@@ -65,12 +67,37 @@ type Withdraw struct {
 	Waiter string `json:"waiter"`
 }
 
-// Cancel declares Waiter's interest, then stops the run. Reply: as for Interest.
+// Cancel declares an interest, then stops the run. Reply: as for Interest.
 type Cancel struct {
-	RunID  string `json:"runId"`
-	Waiter string `json:"waiter"`
-	Reason string `json:"reason"`
+	Interest Interest `json:"interest"`
+	Reason   string   `json:"reason"`
 }
+
+// Send gives a run mail. Reply: Accepted once stored, Refused, or NotHeld; the
+// sender then repeats it with the settled run as Past, to be continued.
+type Send struct {
+	RunID     string `json:"runId"`
+	RequestID string `json:"requestId"`
+	// Text is empty for a resume, which only a settled run accepts.
+	Text     string  `json:"text"`
+	Past     *Record `json:"past"`
+	Revision uint64  `json:"revision"`
+	Cap      int     `json:"cap"`
+}
+
+// Accepted says what became of a Send.
+type Accepted struct {
+	Run      schemas.Run      `json:"run"`
+	Delivery schemas.Delivery `json:"delivery"`
+}
+
+// Background frees a run from its caller. Reply: as for Lookup.
+type Background struct {
+	RunID string `json:"runId"`
+}
+
+// Done answers a request that has no other answer.
+type Done struct{}
 
 // Census asks how many runs are unfinished. Reply: Counted.
 type Census struct{}
@@ -84,7 +111,7 @@ const (
 	DrainIfIdle DrainMode = iota
 	// DrainCancel cancels every run.
 	DrainCancel
-	// DrainInterrupt orphans started runs and leaves the queue for the next daemon.
+	// DrainInterrupt puts started runs back in the queue, for the next daemon.
 	DrainInterrupt
 )
 

@@ -14,11 +14,40 @@ type Record struct {
 	ProjectCap int `json:"projectCap,omitempty"`
 	// Attempt is set from the grant on.
 	Attempt Attempt `json:"attempt,omitzero"`
+	// Retries counts the generation's interruptions, and HostDeaths those of
+	// them that the child itself may have caused.
+	Retries    int `json:"retries,omitempty"`
+	HostDeaths int `json:"hostDeaths,omitempty"`
+	// Interruption is why the latest attempt ended early, if it did.
+	Interruption string `json:"interruption,omitempty"`
+	// Mail is what the child is not yet known to have read. Sent counts all mail ever
+	// accepted, and Senders holds the request ids of the latest.
+	Mail    []Mail   `json:"mail,omitempty"`
+	Sent    int      `json:"sent,omitempty"`
+	Senders []string `json:"senders,omitempty"`
+	// ContinuedBy is the request that began this generation, if not the first.
+	ContinuedBy string   `json:"continuedBy,omitempty"`
+	Delivery    Delivery `json:"delivery,omitzero"`
 	// Abort is set once the run has been told to stop.
 	Abort *Outcome `json:"abort,omitempty"`
 	// Event is the latest one. It is stored with the change that it reports,
 	// so a crash before its announcement cannot lose it.
 	Event schemas.Event `json:"event"`
+}
+
+// Mail is a message for a child. Number counts from 1 through all generations.
+type Mail struct {
+	Number int    `json:"number"`
+	Text   string `json:"text"`
+}
+
+// Delivery says how a run's result reaches its owner.
+type Delivery struct {
+	// Group is shared by runs whose results wait a while for each other.
+	Group string `json:"group,omitempty"`
+	// Alone asks for a message of its own.
+	Alone  bool   `json:"alone,omitempty"`
+	CallID string `json:"callId,omitempty"`
 }
 
 // Launch is everything decided at spawn about how the child runs.
@@ -28,6 +57,10 @@ type Launch struct {
 	Dedicated bool     `json:"dedicated,omitempty"`
 	Session   Session  `json:"session"`
 
+	// Preface goes before the task.
+	Preface string `json:"preface,omitempty"`
+
+	MaxRetries     int   `json:"maxRetries"`
 	TimeoutMs      int64 `json:"timeoutMs"`
 	ResultMaxBytes int   `json:"resultMaxBytes"`
 	ResultMaxLines int   `json:"resultMaxLines"`
@@ -35,7 +68,12 @@ type Launch struct {
 
 // Session is the part of a Launch that shapes the child's Pi session.
 type Session struct {
-	Model    string           `json:"model,omitempty"`
+	Model string `json:"model,omitempty"`
+	// Fuzzy lets Model be part of a name. PreferredModel is used instead if it has credentials.
+	Fuzzy          bool   `json:"fuzzy,omitempty"`
+	PreferredModel string `json:"preferredModel,omitempty"`
+	// Provider is the caller's, and wins where several have a model of the name.
+	Provider string           `json:"provider,omitempty"`
 	Thinking schemas.Thinking `json:"thinking,omitempty"`
 	Trusted  bool             `json:"trusted"`
 
@@ -75,6 +113,8 @@ type Attempt struct {
 type Outcome struct {
 	State schemas.State  `json:"state"`
 	Error *schemas.Error `json:"error,omitempty"`
+	// Interrupted says that the child lost its host or its daemon, and could be continued.
+	Interrupted bool `json:"interrupted,omitempty"`
 }
 
 // Failure is the outcome of a run that failed with err.

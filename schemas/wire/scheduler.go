@@ -4,9 +4,11 @@ package wire
 type Ticket struct {
 	RunID      string `json:"runId"`
 	Generation int    `json:"generation"`
-	Arrival    int64  `json:"arrival"`
-	Owner      string `json:"owner"`
-	Project    string `json:"project"`
+	// Attempts is how many the generation has had.
+	Attempts int    `json:"attempts"`
+	Arrival  int64  `json:"arrival"`
+	Owner    string `json:"owner"`
+	Project  string `json:"project"`
 	// ProjectCap replaces the project's cap, unless it is 0.
 	ProjectCap     int  `json:"projectCap"`
 	Background     bool `json:"background"`

@@ -10,6 +10,23 @@ type Start struct {
 	Cwd     string  `json:"cwd"`
 	Project string  `json:"project"`
 	Launch  Launch  `json:"launch"`
+	Mail    []Mail  `json:"mail"`
+	// Begun says that the session file must hold earlier work.
+	Begun bool `json:"begun"`
+	// Interruption is why the previous attempt ended early, if it did.
+	Interruption string `json:"interruption"`
+}
+
+// Steer gives a started child all its unread mail. It repeats until that is read.
+type Steer struct {
+	Attempt Attempt `json:"attempt"`
+	Mail    []Mail  `json:"mail"`
+}
+
+// Warm asks a worker to have a host ready for a run like this one. Reply: Done.
+type Warm struct {
+	Project string `json:"project"`
+	Launch  Launch `json:"launch"`
 }
 
 // Abort tells a child to stop and to settle with Outcome, unless it has ended.
@@ -30,6 +47,11 @@ type Progress struct {
 	SessionFile string        `json:"sessionFile"`
 	Activity    string        `json:"activity"`
 	Usage       schemas.Usage `json:"usage"`
+	WrappedUp   bool          `json:"wrappedUp"`
+	// Heard is the number of the latest mail in the child's session.
+	Heard int `json:"heard"`
+	// Dialog is what one of the child's extensions is asking, if anything.
+	Dialog *schemas.Dialog `json:"dialog"`
 }
 
 // Settlement ends an attempt. By the time it is sent the attempt's processes

@@ -26,10 +26,10 @@ type Open struct {
 	Opening hostpipe.Opening
 }
 
-// Abort asks a session's host to stop it. The answer is a Closed frame or HostDown.
-type Abort struct {
-	Session string
-	Child   *actor.PID
+// Command passes a command to a session's host. If that is gone, the answer is HostDown.
+type Command struct {
+	hostpipe.Command
+	Child *actor.PID
 }
 
 // Leave gives up a session's seat. Spoiled says that the host may still be
@@ -48,4 +48,6 @@ type Frame struct {
 // HostDown says that a host's process and all its descendants are gone.
 type HostDown struct {
 	Cause *schemas.Error
+	// Served says that Pi had started, so that another host may well do better.
+	Served bool
 }

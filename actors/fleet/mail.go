@@ -1,0 +1,125 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const (
+	// A run's unread mail is part of its record, which these keep within a bus message.
+	maxUnread      = 100
+	maxUnreadBytes = schemas.MaxTaskBytes
+	// maxSenders is how many later messages a repeated request is still recognised after.
+	maxSenders = 32
+	// maxEarlier bounds a run's list of earlier generations; the oldest are merged.
+	maxEarlier = 100
+)
+
+// mail stores a message before it says so. From then on the child reads it, or
+// the settlement reports it undelivered.
+func (c *core) mail(m wire.Send, from wire.Address) {
+	r := c.runs[m.RunID]
+	switch {
+	case r == nil && m.Past != nil:
+		c.carryOn(m, from)
+	case r == nil || r.onTrial():
+		c.reply(from, wire.NotHeld{})
+	case slices.Contains(r.Senders, m.RequestID):
+		c.reply(from, wire.Accepted{Run: r.Run, Delivery: r.delivery(m.RequestID)})
+	case m.Text == "":
+		c.refuse(from, schemas.WrongState, "the run %s is still %s, so there is nothing to resume", r.Run.ID, r.Run.State)
+	case r.Abort != nil && !r.Abort.Interrupted:
+		c.refuse(from, schemas.WrongState, "the run %s is being stopped; send the message again once it has settled", r.Run.ID)
+	case len(r.Mail) >= maxUnread || r.unreadBytes()+len(m.Text) > maxUnreadBytes:
+		c.refuse(from, schemas.Busy, "the run %s has its limit of unread messages (%d, or 1 MiB); let it catch up", r.Run.ID, maxUnread)
+	default:
+		r.accept(m)
+		c.record(r, schemas.EventMessageAccepted)
+		c.steer(r)
+		c.reply(from, wire.Accepted{Run: r.Run, Delivery: r.delivery(m.RequestID)})
+	}
+}
+
+// carryOn begins a new generation of a settled run, whose Launch the sender has brought up to date.
+func (c *core) carryOn(m wire.Send, from wire.Address) {
+	r := &run{Record: *m.Past}
+	if slices.Contains(r.Senders, m.RequestID) {
+		c.reply(from, wire.Accepted{Run: r.Run, Delivery: schemas.Steered})
+		return
+	}
+	if !c.admits(from) {
+		return
+	}
+	if r.Interruption = ""; r.Run.Error != nil {
+		r.Interruption = r.Run.Error.Message
+	}
+	r.Run.Earlier = append(slices.Clone(r.Run.Earlier), r.Run.Spend())
+	if earlier := r.Run.Earlier; len(earlier) > maxEarlier {
+		earlier[1].Usage = earlier[1].Usage.Plus(earlier[0].Usage)
+		r.Run.Earlier = earlier[1:]
+	}
+	r.Run.Generation++
+	r.Run.Attempt, r.Run.StartedAt, r.Run.EndedAt, r.Run.PID, r.Run.WrappedUp = 0, 0, 0, 0, false
+	r.Run.Output, r.Run.Truncated, r.Run.Error, r.Run.Undelivered = "", false, nil, nil
+	r.Attempt, r.Abort, r.Retries, r.HostDeaths = wire.Attempt{}, nil, 0, 0
+	r.Arrival, r.Run.State = c.nextArrival(), schemas.Queued
+	r.accept(m)
+	r.ContinuedBy = m.RequestID
+
+	c.feed.cap = m.Cap
+	c.hold(r)
+	c.emit(adopt{r.Run.ID, m.Revision})
+	c.enter(r, schemas.Queued)
+	c.offer(r)
+	c.flushFeed()
+	c.reply(from, wire.Accepted{Run: r.Run, Delivery: schemas.Continued})
+}
+
+func (r *run) accept(m wire.Send) {
+	r.Senders = slices.Concat(r.Senders[max(len(r.Senders)-maxSenders+1, 0):], []string{m.RequestID})
+	if m.Text != "" {
+		r.Sent++
+		r.Mail = slices.Concat(r.Mail, []wire.Mail{{Number: r.Sent, Text: m.Text}})
+	}
+}
+
+func (r *run) delivery(requestID string) schemas.Delivery {
+	switch {
+	case requestID == r.ContinuedBy:
+		return schemas.Continued
+	case r.started():
+		return schemas.Steered
+	default:
+		return schemas.Held
+	}
+}
+
+func (r *run) unreadBytes() (n int) {
+	for _, mail := range r.Mail {
+		n += len(mail.Text)
+	}
+	return n
+}
+
+func (c *core) steer(r *run) {
+	if r.started() && len(r.Mail) > 0 {
+		c.tellWorker(r.Attempt, wire.Steer{Attempt: r.Attempt, Mail: r.Mail})
+	}
+}
+
+// heard forgets the mail up to a number. Earlier effects share the slice, so it is only cut.
+func (r *run) heard(number int) {
+	for len(r.Mail) > 0 && r.Mail[0].Number <= number {
+		r.Mail = r.Mail[1:]
+	}
+}
+
+func (r *run) giveUpMail() {
+	for _, mail := range r.Mail {
+		r.Run.Undelivered = append(r.Run.Undelivered, text.Line(mail.Text, 200))
+	}
+	r.Mail = nil
+}

@@ -1,0 +1,184 @@
+package fleet
+
+import (
+	"flag"
+	"fmt"
+	"maps"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"go.uber.org/goleak"
+
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+func TestMain(m *testing.M) {
+	_, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.nofailfile", "true")
+	goleak.VerifyTestMain(m)
+}
+
+var theWorker = wire.Worker{Name: "w", Instance: "1"}
+
+// scene drives a core, and keeps what it stored for a restart.
+type scene struct {
+	*testing.T
+	core   *core
+	now    time.Time
+	stored map[string]wire.Record
+	inbox  map[schemas.ResultID]wire.Notice
+	// marked holds the owners' markers, and news the projects'.
+	marked map[string]bool
+	news   map[string]string
+	// effects are those of the latest message.
+	effects []effect
+}
+
+func newScene(t *testing.T) *scene {
+	s := &scene{
+		T: t, now: time.Unix(1000, 0), stored: map[string]wire.Record{},
+		inbox: map[schemas.ResultID]wire.Notice{}, marked: map[string]bool{}, news: map[string]string{},
+	}
+	s.restart()
+	s.apply(wire.Report{Worker: theWorker})
+	return s
+}
+
+func (s *scene) restart() {
+	var unfinished []wire.Record
+	for _, record := range s.stored {
+		if !record.Run.State.Settled() {
+			unfinished = append(unfinished, record)
+		}
+	}
+	s.core, s.now = newCore(), s.now.Add(time.Second)
+	s.apply(recovered{records: unfinished, notices: slices.Collect(maps.Values(s.inbox)), cap: 4})
+}
+
+// apply sums up a message's effects, leaving out the routine ones.
+func (s *scene) apply(msg any) string {
+	var said []string
+	s.effects = s.core.apply(s.now, msg, "asker")
+	for _, e := range s.effects {
+		switch e := e.(type) {
+		case store:
+			s.stored[e.record.Run.ID] = e.record
+			if notice, owned := e.record.Notice(); owned {
+				s.inbox[wire.ResultOf(&notice.Run)] = notice
+			}
+			said = append(said, map[bool]string{true: "store " + e.record.Event.Type, false: "checkpoint"}[e.announce])
+		case dropNotice:
+			delete(s.inbox, e.result)
+		case markOwner:
+			s.marked[e.owner] = e.pending
+		case markProject:
+			s.news[e.project] = e.news.Text
+		case reply:
+			said = append(said, "reply "+describe(e.msg))
+		case removeEnv:
+			said = append(said, "remove "+e.ref)
+		case send:
+			if about := describe(e.msg); about != "" {
+				said = append(said, about)
+			}
+		}
+	}
+	return strings.Join(said, "; ")
+}
+
+func describe(msg any) string {
+	switch m := msg.(type) {
+	case wire.Found:
+		return string(m.Run.State)
+	case wire.Refused:
+		return string(m.Error.Code)
+	case wire.Accepted:
+		return string(m.Delivery)
+	case wire.RollCall:
+		return ""
+	case wire.Demand:
+		return strings.TrimSpace(strings.Repeat("offer ", len(m.Put)) + strings.Repeat("release ", len(m.Release)))
+	default:
+		return reflect.TypeOf(msg).Name()
+	}
+}
+
+// latest returns the last message of a type among the latest effects.
+func latest[T any](s *scene) (found T) {
+	for _, e := range s.effects {
+		var msg any
+		switch e := e.(type) {
+		case send:
+			msg = e.msg
+		case reply:
+			msg = e.msg
+		}
+		if m, ok := msg.(T); ok {
+			found = m
+		}
+	}
+	return found
+}
+
+func (s *scene) expect(msg any, want string) {
+	s.Helper()
+	if got := s.apply(msg); got != want {
+		s.Fatalf("%T\n got: %s\nwant: %s", msg, got, want)
+	}
+}
+
+// pass ticks n times, and returns what happened.
+func (s *scene) pass(n int) (said string) {
+	for range n {
+		s.now = s.now.Add(tickEvery)
+		said = fmt.Sprint(said, s.apply(tick{cap: 4}))
+	}
+	return said
+}
+
+func (s *scene) expectAfter(ticks int, want string) {
+	s.Helper()
+	if got := s.pass(ticks); got != want {
+		s.Fatalf("%d ticks\n got: %s\nwant: %s", ticks, got, want)
+	}
+}
+
+func spawn(id string) wire.Spawn {
+	return wire.Spawn{Cap: 4, Record: wire.Record{Run: schemas.Run{ID: id, Background: true}}}
+}
+
+func (s *scene) grant(id string) wire.Grant {
+	return wire.Grant{Epoch: s.core.feed.epoch, RunID: id, Generation: 1, Attempt: 1, Worker: theWorker.Name}
+}
+
+func attempt(id string) wire.Attempt {
+	return wire.Attempt{RunID: id, Generation: 1, Number: 1, Worker: theWorker}
+}
+
+func (s *scene) started(id string, changes ...func(*wire.Record)) {
+	request := spawn(id)
+	for _, change := range changes {
+		change(&request.Record)
+	}
+	s.apply(request)
+	s.apply(s.grant(id))
+}
+
+func (s *scene) succeed(id string) string {
+	return s.apply(settlement(s.stored[id].Attempt, schemas.Succeeded))
+}
+
+func interruption(a wire.Attempt, code schemas.Code) wire.Settlement {
+	ended := settlement(a, schemas.Failed)
+	ended.Outcome.Interrupted, ended.Outcome.Error = true, &schemas.Error{Code: code, Message: "the cause"}
+	return ended
+}
+
+func settlement(a wire.Attempt, state schemas.State) wire.Settlement {
+	return wire.Settlement{Progress: wire.Progress{Attempt: a}, Outcome: wire.Outcome{State: state}}
+}
+
+func cancel(id string) wire.Cancel { return wire.Cancel{Interest: wire.Interest{RunID: id}} }

@@ -1,0 +1,50 @@
+import type { Api, Model } from "@earendil-works/pi-ai";
+import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
+import { Failure } from "./failure.ts";
+import type { Session } from "./pipe.gen.ts";
+
+type AnyModel = Model<Api>;
+
+const fullName = (model: AnyModel) => `${model.provider}/${model.id}`;
+const list = (models: readonly AnyModel[]) => models.slice(0, 12).map(fullName).join(", ") || "none";
+
+/** Finds the model that the settings name, or fails: Pi would fall back to its default silently. */
+export function chooseModel(
+  runtime: Pick<ModelRuntime, "getModels" | "hasConfiguredAuth" | "getError">,
+  { model: name, preferredModel, fuzzy, provider }: Session,
+): AnyModel | undefined {
+  const all = runtime.getModels();
+  const usable = all.filter((model) => runtime.hasConfiguredAuth(model.provider));
+  const preferred = usable.find((model) => fullName(model) === preferredModel);
+  if (preferred || !name) return preferred;
+
+  const named = (key: (model: AnyModel) => string) => all.filter((m) => key(m).toLowerCase() === name.toLowerCase());
+  const tiers = [named(fullName), named(({ id }) => id), fuzzy ? resembling(name, all) : []];
+  const matches = tiers.find((tier) => tier.length > 0) ?? [];
+  const candidates = matches.filter((model) => usable.includes(model));
+  const [best] = candidates;
+  const chosen = candidates.find((model) => model.provider === provider);
+  if (chosen || (best && candidates.every((model) => model.provider === best.provider))) return chosen ?? best;
+
+  if (best) throw new Failure("unknown_model", `several providers have "${name}"; use one of ${list(candidates)}`);
+  if (matches.length > 0) {
+    const fix = "/login in Pi or set the API key";
+    throw new Failure("no_credentials", `there are no credentials for ${list(matches)}; ${fix}`);
+  }
+  const problem = runtime.getError() ? ` models.json has an error: ${runtime.getError()}` : "";
+  throw new Failure(
+    "unknown_model",
+    `Pi has no model "${name}". Usable models include: ${list(usable)}. ` +
+      `A provider from an extension reaches children only if the extension is installed, not loaded with -e.${problem}`,
+  );
+}
+
+/** The models whose name holds the query, whatever its separators: undated ones first, then the highest version. */
+function resembling(query: string, models: readonly AnyModel[]): AnyModel[] {
+  const plain = (text: string) => text.toLowerCase().replace(/[\s._]+/g, "-");
+  const parts = plain(query).split("/");
+  const dated = ({ id }: AnyModel) => Number(/\d{8}|\d{4}-\d\d-\d\d/.test(id));
+  return models
+    .filter((model) => parts.every((part) => plain(fullName(model)).includes(part)))
+    .sort((a, b) => dated(a) - dated(b) || b.id.localeCompare(a.id, "en", { numeric: true }));
+}

@@ -1,0 +1,84 @@
+// The `agent` tool set.
+import { Type } from "typebox";
+import { Refusal } from "./binary.ts";
+import type { Result } from "./conversation.ts";
+import { oneOf, said, thinkingLevel, tool } from "./tool.ts";
+
+const { Optional } = Type;
+const agentId = Type.String({ description: "The agent's id or name." });
+
+/** In this set an unknown id is an answer, not an error. */
+function unlessUnknown(error: unknown): Result {
+  if (error instanceof Refusal && error.code === "not_found") return said(`Agent not found. ${error.message}`);
+  throw error;
+}
+
+export const agentTools = [
+  tool({
+    name: "Agent",
+    description:
+      "Start a subagent on a task. It runs in the background by default, and you are notified of its result.",
+    promptSnippet: "Start a subagent on a self-contained task",
+    parameters: Type.Object({
+      prompt: Type.String({ description: "The whole task." }),
+      description: Type.String({ description: "3-5 words for the user." }),
+      subagent_type: Type.String({ description: "A role, such as general-purpose." }),
+      name: Optional(Type.String({ description: "A handle to use instead of the id." })),
+      model: Optional(Type.String({ description: "provider/id, or part of a name. Default: yours." })),
+      thinking: Optional(thinkingLevel()),
+      max_turns: Optional(Type.Integer({ description: "Default: no limit." })),
+      run_in_background: Optional(Type.Boolean({ description: "false waits for the answer." })),
+      resume: Optional(Type.String({ description: "An agent to continue with the prompt." })),
+      isolated: Optional(Type.Boolean({ description: "Built-in tools only." })),
+      inherit_context: Optional(Type.Boolean({ description: "Adds the gist of this conversation." })),
+      isolation: Optional(oneOf(["off", "worktree"])),
+    }),
+    row: ({ name, subagent_type, description }) => [`subagent ${name ?? subagent_type ?? ""}`, description],
+
+    async run(conversation, call, args) {
+      if ("schedule" in args) throw new Error("schedules are not supported; leave schedule out to start the agent now");
+      if (args.resume) {
+        const sent = await conversation.send(args.resume, args.prompt, args.run_in_background);
+        return sent.delivery === "continued" ? conversation.seeThrough(call, sent.run) : said(sent.text);
+      }
+      return conversation.spawn(call, {
+        task: args.prompt,
+        title: args.description.slice(0, 160),
+        role: args.subagent_type,
+        agent: args.name
+          ?.match(/[a-z0-9][\w.-]*/gi)
+          ?.join("-")
+          .slice(0, 64),
+        model: args.model,
+        thinking: args.thinking,
+        maxTurns: args.max_turns,
+        background: args.run_in_background,
+        isolated: args.isolated,
+        context: args.inherit_context ? "summary" : undefined,
+        workspace: args.isolation === "worktree" ? "worktree" : undefined,
+      });
+    },
+  }),
+  tool({
+    name: "get_subagent_result",
+    description: "Get an agent's status, and its whole result once it has finished.",
+    parameters: Type.Object({
+      agent_id: agentId,
+      wait: Optional(Type.Boolean({ description: "Wait until it has finished." })),
+      verbose: Optional(Type.Boolean({ description: "Adds the end of its conversation." })),
+    }),
+    row: ({ agent_id }) => ["subagent result", agent_id],
+    run: (conversation, call, { agent_id, wait, verbose }) =>
+      conversation
+        .wait(call, [agent_id], { timeoutMs: wait ? Number.POSITIVE_INFINITY : 0, verbose })
+        .catch(unlessUnknown),
+  }),
+  tool({
+    name: "steer_subagent",
+    description: "Send an agent a message, which it reads after its present turn. A finished agent continues.",
+    parameters: Type.Object({ agent_id: agentId, message: Type.String() }),
+    row: ({ agent_id, message }) => [`subagent steer ${agent_id ?? ""}`, message],
+    run: (conversation, _call, { agent_id, message }) =>
+      conversation.send(agent_id, message).then(({ text }) => said(text), unlessUnknown),
+  }),
+];

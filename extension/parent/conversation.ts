@@ -1,0 +1,206 @@
+import { randomUUID } from "node:crypto";
+import { setTimeout as pause } from "node:timers/promises";
+import type { AgentToolResult, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type {
+  Caller,
+  Inbox as News,
+  Report,
+  ReportRequest,
+  Run,
+  Sent,
+  Setup,
+  SpawnRequest,
+  Toolset,
+} from "./api.gen.ts";
+import { asCaller, remarks } from "./caller.ts";
+import { Fleet } from "./fleet.ts";
+import { Inbox, type Terminal } from "./inbox.ts";
+import { type Details, detailsOf } from "./receipts.ts";
+import { unless } from "./unless.ts";
+
+/** A queued run's position is computed when read, so a wait is renewed this often. */
+const REFRESH_MS = 1000;
+const DEFAULT_WAIT_MS = 30 * 60_000;
+/** How long closing waits for the daemon. */
+const FAREWELL_MS = 5000;
+
+export type Result = AgentToolResult<Details>;
+
+/** One tool call. Its signal also fires when the conversation closes. */
+export interface Call {
+  id: string;
+  toolset: Toolset;
+  signal: AbortSignal;
+  show(runs: Run[]): void;
+}
+
+/** The requests that every tool set makes, as the owner of this conversation's runs. */
+export class Conversation {
+  readonly fleet: Fleet;
+  readonly inbox: Inbox;
+  /** The runs that tool calls are attending. */
+  readonly foreground = new Set<string>();
+
+  readonly #pi: ExtensionAPI;
+  readonly #ctx: ExtensionContext;
+  readonly #setup: Setup;
+  readonly #me: Terminal;
+  readonly #calls = new Set<Promise<unknown>>();
+  readonly #closing = new AbortController();
+  #typed = new AbortController();
+  #turn = randomUUID();
+  #warmed = "";
+
+  constructor(
+    pi: ExtensionAPI,
+    ctx: ExtensionContext,
+    setup: Setup,
+    news: (inbox: News) => void,
+    warn: (text: string) => void,
+  ) {
+    this.#pi = pi;
+    this.#ctx = ctx;
+    this.#setup = setup;
+    this.#me = { owner: ctx.sessionManager.getSessionId(), terminal: randomUUID() };
+    this.fleet = new Fleet(async () => {
+      const { version } = await this.fleet.request("status", {}).catch(() => setup);
+      if (version === setup.version || this.#closing.signal.aborted) return;
+      warn(
+        `the daemon is version ${version} and the binary ${setup.version}; run \`pifleet stop --wait\` to replace it`,
+      );
+    });
+    const lost = ({ message }: Error) => warn(`cannot follow this conversation's subagents for now: ${message}`);
+    this.inbox = new Inbox(pi, ctx, this.fleet, this.#me, { news, lost });
+  }
+
+  turnStarted(): void {
+    this.#turn = randomUUID();
+  }
+
+  /** Ends the waits that the model chose to make, so that it reads what the user typed. */
+  endWaits(): void {
+    this.#typed.abort();
+    this.#typed = new AbortController();
+  }
+
+  /** Starts the daemon and the host while the model is still writing its call. That call reports any failure. */
+  warm(): void {
+    if (this.#warmed === this.#turn) return;
+    this.#warmed = this.#turn;
+    const warm = (caller: Caller) => this.fleet.request("warm", { caller });
+    this.#tracked(this.#asCaller(warm, () => false)).catch(() => {});
+  }
+
+  use(
+    call: Omit<Call, "signal">,
+    abort: AbortSignal | undefined,
+    work: (call: Call) => Promise<Result>,
+  ): Promise<Result> {
+    const signal = AbortSignal.any(abort ? [abort, this.#closing.signal] : [this.#closing.signal]);
+    return this.#tracked(this.fleet.start().then(() => work({ ...call, signal })));
+  }
+
+  async spawn(call: Call, request: SpawnRequest): Promise<Result> {
+    const wantsContext = request.context === "summary" || this.#setup.rolesWantContext;
+    const about = {
+      turn: this.#turn,
+      callId: call.id.slice(0, 200),
+      conversation: wantsContext ? remarks(this.#ctx) : [],
+    };
+    const ours = { owner: this.#me.owner, toolset: call.toolset, requestId: randomUUID() };
+    const spawn = (caller: Caller) =>
+      this.fleet.request("spawn", { ...request, ...ours, caller: { ...caller, ...about } });
+    return this.seeThrough(call, await this.#asCaller(spawn, () => true));
+  }
+
+  async send(id: string, text: string, background?: boolean): Promise<Sent> {
+    const request = { id, text, background, owner: this.#me.owner, requestId: randomUUID() };
+    const send = (caller: Caller) => this.fleet.request("send", { ...request, caller });
+    const sent = await this.#asCaller(send, ({ delivery }) => delivery === "continued");
+    this.inbox.watch();
+    return sent;
+  }
+
+  /** Stays with a run for as long as it is in the foreground, and cancels it if the caller leaves first. */
+  async seeThrough(call: Call, started: Run): Promise<Result> {
+    const { id } = started;
+    this.inbox.watch();
+    this.foreground.add(id);
+    const attended = this.#follow(started, call.signal, true, (run) => call.show([run]));
+    const run = await attended.finally(() => this.foreground.delete(id));
+    if (run.background && (started.background || !run.endedAt))
+      return this.report(call, { view: "started", ids: [id] });
+    if (!run.endedAt)
+      await this.fleet.request("cancel", { ...this.#me, id, reason: "the user interrupted the parent" });
+    return this.report(call, { view: "result", ids: [id] });
+  }
+
+  /** Reports the runs once all have settled. Esc, typing or the time limit ends only the wait. */
+  async wait(call: Call, ids: string[], { timeoutMs = DEFAULT_WAIT_MS, verbose = false } = {}): Promise<Result> {
+    const limit = AbortSignal.timeout(Math.min(Math.max(timeoutMs, 0), 2 ** 31 - 1));
+    const ended = AbortSignal.any([call.signal, this.#typed.signal, limit]);
+    const { runs } = await this.#check(ids);
+    const following = runs.map(async (first, at) => {
+      const last = await this.#follow(first, ended, false, (run) => call.show(Object.assign(runs, { [at]: run })));
+      if (last.endedAt) this.inbox.receipts.reserve({ runId: last.id, generation: last.generation });
+    });
+    await Promise.all(following);
+    return this.report(call, { view: "wait", ids: runs.map(({ id }) => id), verbose });
+  }
+
+  async cancel(call: Call, refs: string[]): Promise<Result> {
+    const ids = (await this.#check(refs)).runs.map(({ id }) => id);
+    await Promise.all(
+      ids.map((id) => this.fleet.request("cancel", { ...this.#me, id, reason: "stopped by its parent" })),
+    );
+    return this.report(call, { view: "cancel", ids });
+  }
+
+  async report({ toolset }: Call, request: ReportRequest): Promise<Result> {
+    const report = await this.fleet.request("report", { ...request, ...this.#me, toolset });
+    this.inbox.receipts.hold(report.receipts, true);
+    return { content: [{ type: "text", text: report.text }], details: detailsOf(report, request.view === "started") };
+  }
+
+  /** Cancels the foreground runs, and returns what the human should know about the others. */
+  async close(cancelAll: boolean): Promise<string | undefined> {
+    this.#closing.abort();
+    const leave = async () => {
+      await Promise.allSettled(this.#calls);
+      await this.inbox.close();
+      if (this.fleet.connected) return (await this.fleet.request("leave", { ...this.#me, cancel: cancelAll })).text;
+    };
+    const farewell = await Promise.race([
+      leave().catch(() => undefined),
+      pause(FAREWELL_MS, undefined, { ref: false }),
+    ]);
+    this.inbox.stop();
+    await this.fleet.close();
+    return farewell;
+  }
+
+  /** Resolves all the ids or refuses, before anything is done to any of the runs. */
+  #check(ids: string[]): Promise<Report> {
+    return this.fleet.request("report", { view: "check", ids, owner: this.#me.owner });
+  }
+
+  /** Returns the run as it last stood: settled, given up by the signal or, if attended, in the background. */
+  async #follow(run: Run, signal: AbortSignal, attend: boolean, show: (run: Run) => void): Promise<Run> {
+    while (!run.endedAt && !signal.aborted && !(attend && run.background)) {
+      show(run);
+      const request = { ...this.#me, id: run.id, attend, changedAfter: run.updatedAt, timeoutMs: REFRESH_MS };
+      run = (await unless(signal, this.fleet.request("wait", request))) ?? run;
+    }
+    show(run);
+    return run;
+  }
+
+  async #asCaller<T>(request: (caller: Caller) => Promise<T>, needsEnvironment: (reply: T) => boolean): Promise<T> {
+    return asCaller(this.#pi, this.#ctx, await this.fleet.start(), request, needsEnvironment);
+  }
+
+  #tracked<T>(work: Promise<T>): Promise<T> {
+    this.#calls.add(work);
+    return work.finally(() => this.#calls.delete(work));
+  }
+}

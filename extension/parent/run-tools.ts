@@ -1,0 +1,70 @@
+// The `run` tool set.
+import { Type } from "typebox";
+import type { Run } from "./api.gen.ts";
+import { oneOf, said, thinkingLevel, tool } from "./tool.ts";
+
+const { Optional } = Type;
+const RECENT_ACTIVITY = 5;
+
+const run = tool({
+  name: "subagent_run",
+  description: "Hand one task to a subagent and get its answer. Calls beyond the fleet's cap queue.",
+  promptSnippet: "Delegate a self-contained task to a subagent",
+  parameters: Type.Object({
+    agent: Type.String({ description: "Short name, such as auth-audit. A role's name selects that role." }),
+    task: Type.String(),
+    baseAgent: Optional(Type.String({ description: "Role. Default general." })),
+    background: Optional(Type.Boolean({ description: "Return at once; the result arrives later." })),
+    context: Optional(oneOf(["fresh", "summary"], "summary adds the gist of this conversation.")),
+    model: Optional(Type.String({ description: "Exact provider/id. Default: yours." })),
+    thinking: Optional(thinkingLevel()),
+    difficulty: Optional(Type.Integer({ description: "1-5" })),
+    cwd: Optional(Type.String()),
+    workspace: Optional(oneOf(["shared", "worktree"])),
+    timeoutMs: Optional(Type.Integer()),
+    maxTurns: Optional(Type.Integer()),
+    maxRetries: Optional(Type.Integer({ description: "0-5" })),
+    agentScope: Optional(oneOf(["user", "project", "both"])),
+    host: Optional(oneOf(["shared", "dedicated"])),
+  }),
+  row: ({ agent, task }) => [`subagent ${agent ?? ""}`, task],
+
+  async run(conversation, call, args) {
+    const { agent, task, background, context, model, thinking, difficulty, cwd, workspace } = args;
+    const { baseAgent: role, timeoutMs, maxTurns, maxRetries, agentScope, host } = args;
+    const activities: string[] = [];
+    const show = (runs: Run[]) => {
+      const activity = runs[0]?.activity;
+      if (activity && activity !== activities.at(-1)) activities.push(activity);
+      call.show(runs);
+    };
+    const what = { agent, task, role, background, context, model, thinking, difficulty, cwd, workspace };
+    const how = { timeoutMs, maxTurns, maxRetries, agentScope, host };
+    const result = await conversation.spawn({ ...call, show }, { ...what, ...how });
+    return { ...result, details: { ...result.details, recentActivity: activities.slice(-RECENT_ACTIVITY) } };
+  },
+});
+
+const control = tool({
+  name: "subagent_control",
+  description: "Manage your subagents. send steers a running one or continues a finished one. interrupt is stop.",
+  parameters: Type.Object({
+    action: oneOf(["list", "status", "wait", "interrupt", "stop", "send"]),
+    runId: Optional(Type.String({ description: "Id or name." })),
+    message: Optional(Type.String()),
+    timeoutMs: Optional(Type.Integer({ description: "For wait. Default 30 min." })),
+  }),
+  row: ({ action, runId, message }) => [`subagent ${action ?? ""}`, `${runId ?? ""} ${message ?? ""}`],
+
+  async run(conversation, call, { action, runId, message, timeoutMs }) {
+    if (action === "list" || (action === "status" && !runId)) return conversation.report(call, { view: "list" });
+    if (!runId) throw new Error(`${action} needs a runId; the action list shows them`);
+    if (action === "status") return conversation.report(call, { view: "wait", ids: [runId] });
+    if (action === "wait") return conversation.wait(call, [runId], { timeoutMs: timeoutMs || undefined });
+    if (action !== "send") return conversation.cancel(call, [runId]);
+    const { text, run } = await conversation.send(runId, message ?? "");
+    return said(text, { runs: [{ ...run, task: run.task.slice(0, 4096) }] });
+  },
+});
+
+export const runTools = [run, control];

@@ -1,0 +1,82 @@
+import type { ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
+import type { Inbox, Run } from "./api.gen.ts";
+import { fitted } from "./lines.ts";
+import { widgetLine } from "./rows.ts";
+
+export const STATUS_KEY = "pi-subagents";
+const SHOWN_MS = 5 * 60_000;
+const MAX_WIDGET_LINES = 5;
+
+export type Load = Pick<Inbox, "running" | "queued" | "runs">;
+
+/** The status line and the widget. They are redrawn only while a run is unfinished, or when one expires. */
+export class Status {
+  load: Load = { running: 0, queued: 0, runs: [] };
+
+  readonly #ctx: ExtensionContext;
+  readonly #visible: boolean;
+  #timer: NodeJS.Timeout | undefined;
+  #line: string | undefined;
+  #widget = "[]";
+
+  constructor(ctx: ExtensionContext, visible: boolean) {
+    this.#ctx = ctx;
+    this.#visible = visible && ctx.hasUI;
+  }
+
+  show({ running, queued, runs }: Load): void {
+    const now = Date.now();
+    this.load = { running, queued, runs: runs.filter(({ endedAt }) => !endedAt || now < endedAt + SHOWN_MS) };
+    clearTimeout(this.#timer);
+    if (!this.#visible) return;
+    this.#drawLine();
+    if (this.#ctx.mode === "tui") this.#drawWidget(now);
+    const next = Math.min(...this.load.runs.map(({ endedAt }) => (endedAt ? endedAt + SHOWN_MS - now : 1000)));
+    if (Number.isFinite(next)) this.#timer = setTimeout(() => this.show(this.load), next).unref();
+  }
+
+  close(): void {
+    clearTimeout(this.#timer);
+  }
+
+  #drawLine(): void {
+    const { running, queued, runs } = this.load;
+    const count = (...states: Run["state"][]) => runs.filter(({ state }) => states.includes(state)).length;
+    const failed = count("failed", "timed_out", "orphaned");
+    const counts = { running, queued, done: count("succeeded"), failed, stopped: count("cancelled") };
+    const parts = Object.entries(counts).flatMap(([word, n]) => (n > 0 ? [`${n} ${word}`] : []));
+    const attended = this.#ctx.mode === "tui" && runs.some(({ background, endedAt }) => !background && !endedAt);
+    const line =
+      parts.length > 0 ? `subagents: ${parts.join(" · ")}${attended ? " · ctrl+b to background" : ""}` : undefined;
+    if (line === this.#line) return;
+    this.#line = line;
+    const { ui, mode } = this.#ctx;
+    ui.setStatus(STATUS_KEY, line && mode === "tui" ? ui.theme.fg("accent", line) : line);
+  }
+
+  /** A foreground run has its tool row, so the widget is for the others. */
+  #drawWidget(now: number): void {
+    const { running, queued } = this.load;
+    const runs = this.load.runs.filter(({ background }) => background);
+    const unlisted = running + queued - this.load.runs.filter(({ endedAt }) => !endedAt).length;
+    const second = runs.some(({ startedAt, endedAt }) => startedAt && !endedAt) ? Math.floor(now / 1000) : 0;
+    const widget = runs.length > 0 ? JSON.stringify([runs, unlisted, second]) : "[]";
+    if (widget === this.#widget) return;
+    this.#widget = widget;
+    if (runs.length === 0) this.#ctx.ui.setWidget(STATUS_KEY, undefined);
+    else {
+      this.#ctx.ui.setWidget(STATUS_KEY, (tui, theme) =>
+        fitted((width) => widgetLines(runs, unlisted, theme, width, tui.terminal.rows)),
+      );
+    }
+  }
+}
+
+/** At most a fifth of the screen, with a count of the rest. */
+export function widgetLines(runs: Run[], unlisted: number, theme: Theme, width: number, height: number): string[] {
+  const room = Math.min(MAX_WIDGET_LINES, Math.max(Math.floor(height / 5), 2));
+  const shown = runs.length + unlisted <= room ? runs : runs.slice(0, room - 1);
+  const hidden = runs.length + unlisted - shown.length;
+  const lines = shown.map((run) => ` ${widgetLine(run, theme, width)}`);
+  return hidden > 0 ? [...lines, theme.fg("dim", ` +${hidden} more`)] : lines;
+}

@@ -1,0 +1,63 @@
+import type { ToolDefinition, ToolRenderers } from "@earendil-works/pi-coding-agent";
+import { type Static, type TObject, type TUnsafe, Type } from "typebox";
+import type { Run, Toolset } from "./api.gen.ts";
+import type { Call, Conversation, Result } from "./conversation.ts";
+import type { Details } from "./receipts.ts";
+import { callRow, resultRow } from "./rows.ts";
+
+/** One tool of a set: its schema, and the request that it stands for. */
+export interface Tool<Parameters extends TObject = TObject> {
+  name: string;
+  description: string;
+  parameters: Parameters;
+  /** Set on the tools that start a child: their line in the system prompt. */
+  promptSnippet?: string;
+  /** The name and the subject in the call's row. */
+  row(args: Partial<Static<Parameters>>): [unknown, unknown];
+  run(conversation: Conversation, call: Call, args: Static<Parameters>): Promise<Result>;
+}
+
+export function tool<Parameters extends TObject>(spec: Tool<Parameters>): Tool {
+  return spec;
+}
+
+export function renderers({ row }: Tool): ToolRenderers {
+  return { renderCall: (args, theme) => callRow(...row(args ?? {}), theme), renderResult: resultRow };
+}
+
+export function define(spec: Tool, toolset: Toolset, conversation: Conversation): ToolDefinition<TObject, Details> {
+  const { name, description, parameters, promptSnippet } = spec;
+  return {
+    name,
+    label: name,
+    description,
+    parameters,
+    promptSnippet,
+    prepareArguments: withoutBlanks,
+    ...renderers(spec),
+    execute(id, args, abort, onUpdate) {
+      const show = (runs: Run[]) => {
+        const brief = runs.map((run) => ({ ...run, task: run.task.slice(0, 200), output: undefined }));
+        onUpdate?.({ content: [], details: { run: brief[0], pifleet: { runs: brief } } });
+      };
+      return conversation.use({ id, toolset, show }, abort, (call) => spec.run(conversation, call, args));
+    },
+  };
+}
+
+export function said(text: string, details: Details = {}): Result {
+  return { content: [{ type: "text", text }], details };
+}
+
+/** A plain string enum: some providers reject schemas with unions. */
+export function oneOf<const T extends string>(values: T[], description?: string): TUnsafe<T> {
+  return Type.Unsafe<T>({ type: "string", enum: values, description });
+}
+
+export const thinkingLevel = () => oneOf(["off", "minimal", "low", "medium", "high", "xhigh", "max"]);
+
+/** Some models fill every optional field. Null and empty values mean the same as absent ones. */
+export function withoutBlanks<T>(args: unknown): T {
+  const filled = ([, value]: [string, unknown]) => value !== null && (typeof value !== "string" || value.trim() !== "");
+  return Object.fromEntries(Object.entries(args ?? {}).filter(filled)) as T;
+}

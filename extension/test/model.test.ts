@@ -1,0 +1,37 @@
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import { chooseModel } from "../host/model.ts";
+
+const names = ["one/sonnet-4-5-20250929", "one/sonnet-4-5", "one/sonnet-4-10", "one/gpt", "two/gpt", "locked/haiku"];
+const runtime = {
+  getModels: () => names.map((name) => ({ provider: name.split("/")[0], id: name.split("/")[1] })),
+  hasConfiguredAuth: (provider) => provider !== "locked",
+  getError: () => undefined,
+};
+
+function choose(settings) {
+  try {
+    const { provider, id } = chooseModel(runtime, settings);
+    return `${provider}/${id}`;
+  } catch (error) {
+    return error.code;
+  }
+}
+
+test("part of a name matches only where the tool set allows it", () => {
+  assert.equal(choose({ model: "sonnet" }), "unknown_model");
+  assert.equal(choose({ model: "sonnet", fuzzy: true }), "one/sonnet-4-10");
+  assert.equal(choose({ model: "Sonnet 4.5", fuzzy: true }), "one/sonnet-4-5");
+});
+
+test("the provider is never switched silently", () => {
+  assert.equal(choose({ model: "gpt" }), "unknown_model");
+  assert.equal(choose({ model: "gpt", provider: "two" }), "two/gpt");
+  assert.equal(choose({ model: "one/gpt", provider: "two" }), "one/gpt");
+  assert.equal(choose({ model: "haiku", fuzzy: true }), "no_credentials");
+});
+
+test("a preferred model needs credentials", () => {
+  assert.equal(choose({ model: "two/gpt", preferredModel: "one/sonnet-4-5" }), "one/sonnet-4-5");
+  assert.equal(choose({ model: "two/gpt", preferredModel: "locked/haiku" }), "two/gpt");
+});

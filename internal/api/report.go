@@ -1,0 +1,81 @@
+package api
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/pifleet/pifleet/internal/artifacts"
+	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/internal/toolset"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const maxReported = 64
+
+func (s *Service) report(ctx context.Context, request schemas.ReportRequest) (schemas.Report, error) {
+	runs, err := s.reported(ctx, request)
+	if err != nil {
+		return schemas.Report{}, err
+	}
+	// One run's output is within its own limit already; several share the user's.
+	settings, _ := config.Load(s.Home)
+	maxBytes := cmp.Or(settings.ResultMaxBytes, config.DefaultResultBytes)
+	subjects := make([]toolset.Subject, len(runs))
+	var results []schemas.ResultID
+	for i, run := range runs {
+		subjects[i].Run = run
+		if bytes, lines := toolset.TranscriptTail(request.View, &run, request.Verbose); bytes > 0 {
+			subjects[i].Transcript = artifacts.Of(s.Home, run.ID).Tail(artifacts.Transcript, bytes, lines)
+		}
+		if run.State.Settled() {
+			results = append(results, wire.ResultOf(&run))
+		}
+		if len(runs) == 1 {
+			maxBytes = len(run.Output)
+		}
+	}
+	report := toolset.Report(request.Toolset, request.View, subjects, maxBytes, time.Now())
+	givesResults := request.View == schemas.ViewResult || request.View == schemas.ViewWait || request.View == schemas.ViewCancel
+	if request.Owner == "" || !givesResults || len(results) == 0 {
+		return report, nil
+	}
+	taken, err := ask[wire.Taken](ctx, s, wire.Fleet, wire.Take{By: wire.Terminal{Owner: request.Owner, ID: request.Terminal}, Results: results})
+	for _, run := range runs {
+		if slices.Contains(taken.Results, wire.ResultOf(&run)) {
+			report.Receipts = append(report.Receipts, toolset.Receipt(&run))
+		}
+	}
+	return report, err
+}
+
+func (s *Service) reported(ctx context.Context, request schemas.ReportRequest) (runs []schemas.Run, err error) {
+	if request.View == schemas.ViewList {
+		return s.listed(ctx, request.Owner)
+	}
+	if len(request.IDs) == 0 || len(request.IDs) > maxReported {
+		return nil, schemas.Errorf(schemas.InvalidRequest, "give from 1 to %d run ids, not %d", maxReported, len(request.IDs))
+	}
+	for _, ref := range request.IDs {
+		run, err := s.get(ctx, schemas.RunRequest{ID: ref, Owner: request.Owner})
+		if err != nil {
+			return nil, err
+		}
+		if !slices.ContainsFunc(runs, func(other schemas.Run) bool { return other.ID == run.ID }) {
+			runs = append(runs, run)
+		}
+	}
+	return runs, nil
+}
+
+func (s *Service) listed(ctx context.Context, owner string) (runs []schemas.Run, err error) {
+	const most = 30
+	err = s.eachRun(ctx, schemas.ListRequest{Owner: owner, Limit: most}, func(run *schemas.Run) bool {
+		runs = append(runs, text.Brief(run))
+		return len(runs) < most
+	})
+	return runs, err
+}

@@ -1,0 +1,48 @@
+package schemas
+
+// SendRequest gives a run a message. The reply, Sent, comes once that is stored.
+// From then on the child reads it, or the run lists it as undelivered.
+type SendRequest struct {
+	ID         string `json:"id" maxLength:"200"`
+	Text       string `json:"text" jsonschema:"At most 1 MiB."`
+	Background *bool  `json:"background,omitempty" jsonschema:"For a settled run that is continued. Default true."`
+	Owner      string `json:"owner,omitempty" maxLength:"200" jsonschema:"Looks only among this owner's runs."`
+	RequestID  string `json:"requestId,omitempty" maxLength:"1000" jsonschema:"A repeat sends nothing more."`
+	Caller     Caller `json:"caller,omitzero" jsonschema:"A continued run has this caller's environment and trust."`
+}
+
+// ResumeRequest continues a run that was orphaned, failed or timed out. The reply is Sent.
+type ResumeRequest struct {
+	ID        string `json:"id" maxLength:"200"`
+	RequestID string `json:"requestId,omitempty" maxLength:"1000"`
+	Caller    Caller `json:"caller,omitzero"`
+}
+
+// Delivery says how a message reaches a child.
+type Delivery string
+
+// The ways in which a message is delivered.
+const (
+	// Steered means that the child reads it after its present turn.
+	Steered Delivery = "steered"
+	// Held means that the child reads it when it starts.
+	Held Delivery = "held"
+	// Continued means that it begins a new generation of a settled run.
+	Continued Delivery = "continued"
+)
+
+// Values lists every delivery.
+func (Delivery) Values() []string { return values(Steered, Held, Continued) }
+
+// Sent is the receipt for a message.
+type Sent struct {
+	Delivery Delivery `json:"delivery"`
+	Text     string   `json:"text" jsonschema:"The receipt in words."`
+	Run      Run      `json:"run"`
+}
+
+// WarmRequest starts the session host that the caller's next spawn would use.
+// The reply is empty, and the caller's environment file stays the caller's.
+type WarmRequest struct {
+	Caller Caller `json:"caller"`
+}
