@@ -21,9 +21,12 @@ var sources embed.FS
 // be. Each version has a folder of its own, so a daemon never runs another's.
 func Host(dir home.Dir) (string, error) {
 	host := read("host")
-	sum := sha256.Sum256(fmt.Append(nil, host))
-	folder := dir.State("host", fmt.Sprintf("%x", sum[:6]))
+	folder := dir.State("host", digest(host))
 	return filepath.Join(folder, "index.ts"), write(folder, host)
+}
+
+func digest(contents map[string]string) string {
+	return fmt.Sprintf("%.6x", sha256.Sum256(fmt.Append(nil, contents)))
 }
 
 // read returns the embedded files of one extension by name.

@@ -23,12 +23,14 @@ type Installation struct {
 	Path    string `json:"path"`
 	Binary  string `json:"binary"`
 	Version string `json:"version"`
+	// Sources is a digest of what the extension was built from.
+	Sources string `json:"sources"`
 }
 
 // Install puts the parent extension where Pi finds it. It is assembled aside
 // and moved into place, so a failure leaves an earlier installation working.
 func Install(ctx context.Context, dir home.Dir, binary string) (Installation, error) {
-	installed := Installation{Path: installPath(dir), Binary: binary, Version: build.Version}
+	installed := Installation{Path: installPath(dir), Binary: binary, Version: build.Version, Sources: digest(read("parent"))}
 	if _, err := ours(installed.Path); err != nil {
 		return installed, err
 	}
@@ -42,7 +44,10 @@ func Install(ctx context.Context, dir home.Dir, binary string) (Installation, er
 	}
 	defer func() { _ = os.RemoveAll(staging) }()
 
-	contents := read("parent")
+	contents, err := parentFiles()
+	if err != nil {
+		return installed, err
+	}
 	record, err := json.MarshalIndent(installed, "", "  ")
 	contents[recordFile] = string(record) + "\n"
 	fresh, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")

@@ -1,7 +1,9 @@
 package extension
 
 import (
+	"encoding/json"
 	"fmt"
+	"os"
 	"path/filepath"
 	"slices"
 
@@ -39,10 +41,7 @@ func Setup(dir home.Dir, caller schemas.Caller) schemas.Setup {
 
 // current reports whether the installed extension is this binary's.
 func current(dir home.Dir) bool {
-	for name, content := range read("parent") {
-		if filepath.Ext(name) == ".ts" && !holds(filepath.Join(installPath(dir), name), content) {
-			return false
-		}
-	}
-	return true
+	var installed Installation
+	record, _ := os.ReadFile(filepath.Join(installPath(dir), recordFile))
+	return json.Unmarshal(record, &installed) == nil && installed.Sources == digest(read("parent"))
 }

@@ -3,6 +3,7 @@ import type { ExtensionAPI, ExtensionContext, SessionStartEvent } from "@earendi
 import { isKeyRelease, matchesKey } from "@earendil-works/pi-tui";
 import { agentTools } from "./agent-tools.ts";
 import type { Inbox, Setup, Toolset } from "./api.gen.ts";
+import { askSetup } from "./binary.ts";
 import { trustDecision } from "./caller.ts";
 import { Conversation } from "./conversation.ts";
 import { Human } from "./human.ts";
@@ -20,7 +21,9 @@ const TOOLSETS: Record<Toolset, Tool[]> = { run: runTools, spawn: spawnTools, ag
 const CARRIED = Symbol.for("pifleet.carried");
 const globals = globalThis as { [CARRIED]?: { owner: string; promptedAt: number; load: Load; tools: string[] } };
 
-export function attach(pi: ExtensionAPI, askSetup: (cwd: string, trusted?: boolean) => Promise<Setup>): void {
+export function attach(pi: ExtensionAPI): void {
+  // The binary works while Pi loads. It is asked again if this guess proves wrong.
+  const guess = { cwd: process.cwd(), setup: askSetup(process.cwd()) };
   for (const type of ["pi-subagents-completion", "subagent-result", "subagent-notification"]) {
     pi.registerMessageRenderer(type, card);
   }
@@ -34,7 +37,9 @@ export function attach(pi: ExtensionAPI, askSetup: (cwd: string, trusted?: boole
   pi.on("session_start", async (event, ctx) => {
     if (started) return;
     started = true;
-    start(pi, ctx, await askSetup(ctx.cwd, trustDecision(ctx)), event);
+    const trusted = trustDecision(ctx);
+    const setup = ctx.cwd === guess.cwd && trusted === undefined ? guess.setup : askSetup(ctx.cwd, trusted);
+    start(pi, ctx, await setup, event);
   });
 }
 

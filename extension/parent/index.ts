@@ -1,12 +1,23 @@
-// pifleet's Pi extension: it turns tool calls into requests to the daemon, and brings the results back.
-import type { ExtensionAPI } from "@earendil-works/pi-coding-agent";
-import { askSetup } from "./binary.ts";
+// pifleet's Pi extension. Pi compiles what it loads, file by file, so everything
+// else is in a bundle that Node loads directly, with Pi's own modules lent to it.
+import { createRequire } from "node:module";
+import * as agent from "@earendil-works/pi-coding-agent";
+import * as tui from "@earendil-works/pi-tui";
+import * as typebox from "typebox";
 
-export default async function pifleet(pi: ExtensionAPI): Promise<void> {
+const lent: Record<string, unknown> = {
+  "@earendil-works/pi-coding-agent": agent,
+  "@earendil-works/pi-tui": tui,
+  typebox,
+};
+
+export default function pifleet(pi: agent.ExtensionAPI): void {
   // Children, and any Pi that a child starts, must not delegate.
   if (process.env.PIFLEET_RUN) return;
-  // The binary works while Pi loads. It is asked again if this guess proves wrong.
-  const guess = { cwd: process.cwd(), setup: askSetup(process.cwd()) };
-  const { attach } = await import("./attach.ts");
-  attach(pi, (cwd, trusted) => (cwd === guess.cwd && trusted === undefined ? guess.setup : askSetup(cwd, trusted)));
+  const load = createRequire(import.meta.url);
+  const bundle = load.resolve("./attach.cjs");
+  // A reload must see a new installation.
+  delete load.cache[bundle];
+  const { attach }: typeof import("./attach.ts") = load(bundle)((name: string) => lent[name] ?? load(name));
+  attach(pi);
 }
