@@ -21,6 +21,7 @@ import (
 	"github.com/pifleet/pifleet/bus/broker"
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/api"
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
@@ -46,7 +47,7 @@ type rig struct {
 	conn  *nats.Conn
 	tree  *Tree
 	model *scripted.Server
-	// Each request to the model sends its task on asked, and is answered once open is closed.
+	// After a first tool call, each request to the model sends its task on asked, and is answered once open is closed.
 	asked chan string
 	open  chan struct{}
 }
@@ -56,6 +57,10 @@ func newRig(t *testing.T) *rig {
 	r := &rig{T: t, asked: make(chan string, 10), open: make(chan struct{})}
 	dir, log := home.Dir(t.TempDir()), slog.New(slog.NewTextHandler(t.Output(), nil))
 	r.model = must(scripted.Start(func(request scripted.Request, response *scripted.Response) {
+		if request.Turn() == 0 {
+			response.Call("ls", map[string]any{})
+			return
+		}
 		if strings.HasPrefix(request.Last(), "Your work was interrupted") {
 			r.asked <- request.Task() + ", continued"
 		} else {
@@ -73,8 +78,8 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(server.Close)
 	r.conn = must(server.Connect())
 	t.Cleanup(r.conn.Close)
-	r.env = Env{Home: dir, Scope: must(procs.ScopeOf(dir.State())), Bridge: bridge.New(r.conn, log), Ledger: must(ledger.Open(t.Context(), r.conn)), Log: log}
-	t.Cleanup(must(api.Start(api.Env{Home: dir, Conn: r.conn, Bridge: r.env.Bridge, Ledger: r.env.Ledger, Log: log})).Close)
+	r.env = Env{Home: dir, Config: &config.Reader{Home: dir}, Scope: must(procs.ScopeOf(dir.State())), Bridge: bridge.New(r.conn, log), Ledger: must(ledger.Open(t.Context(), r.conn)), Log: log}
+	t.Cleanup(must(api.Start(api.Env{Home: dir, Config: r.env.Config, Conn: r.conn, Bridge: r.env.Bridge, Ledger: r.env.Ledger, Log: log})).Close)
 	return r
 }
 

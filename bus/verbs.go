@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"encoding/base64"
 	"errors"
+	"io"
 	"os"
+	"strings"
 	"time"
 
 	"github.com/pifleet/pifleet/internal/envfile"
@@ -105,6 +108,20 @@ func (c *Client) Logs(ctx context.Context, request schemas.ReadRequest) (schemas
 // Output returns the part of a run's full answer that starts at the request's offset.
 func (c *Client) Output(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
 	return call[schemas.Chunk](ctx, c, schemas.VerbOutput, request, 0)
+}
+
+// Patch writes the changes of a settled worktree run, in the form of `git diff --binary`.
+func (c *Client) Patch(ctx context.Context, id string, to io.Writer) error {
+	for request := (schemas.ReadRequest{ID: id}); ; {
+		chunk, err := call[schemas.Chunk](ctx, c, schemas.VerbPatch, request, 0)
+		if err != nil || chunk.Text == "" {
+			return err
+		}
+		if _, err := io.Copy(to, base64.NewDecoder(base64.StdEncoding, strings.NewReader(chunk.Text))); err != nil {
+			return err
+		}
+		request.Offset = chunk.Next
+	}
 }
 
 // Status describes the daemon.

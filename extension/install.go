@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/pifleet/pifleet/internal/build"
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
 )
 
@@ -50,6 +51,7 @@ func Install(ctx context.Context, dir home.Dir, binary string) (Installation, er
 	}
 	record, err := json.MarshalIndent(installed, "", "  ")
 	contents[recordFile] = string(record) + "\n"
+	contents[config.SchemaName] = string(config.Schema())
 	fresh, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")
 	if err = errors.Join(err, write(fresh, contents)); err != nil {
 		return installed, err
@@ -71,6 +73,13 @@ func fetchDependency(ctx context.Context, folder string) error {
 			"check that npm is on PATH and online, then install again\n%s", err, strings.TrimSpace(string(said)))
 	}
 	return nil
+}
+
+// Installed returns the installation, which is empty if there is none, and whether it is this binary's.
+func Installed(dir home.Dir) (installed Installation, current bool) {
+	record, _ := os.ReadFile(filepath.Join(installPath(dir), recordFile))
+	_ = json.Unmarshal(record, &installed)
+	return installed, installed.Sources == digest(read("parent"))
 }
 
 // Uninstall removes the parent extension, and reports whether there was one.

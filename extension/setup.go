@@ -1,10 +1,7 @@
 package extension
 
 import (
-	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 
 	"github.com/pifleet/pifleet/internal/build"
@@ -20,28 +17,21 @@ import (
 // Setup gathers what the parent extension needs to start in a caller's
 // directory. Whatever is wrong becomes a warning, so that Pi always starts.
 func Setup(dir home.Dir, caller schemas.Caller) schemas.Setup {
-	root := project.Root(caller.Cwd)
-	standing, err := project.StandingOf(dir, caller, caller.Cwd, root)
-	warnings := append([]string{}, standing.Warnings...)
+	reader := &config.Reader{Home: dir}
+	standing, err := project.StandingOf(reader, caller, caller.Cwd)
+	catalog := standing.Roles(reader, schemas.SpawnRequest{})
+	warnings := append(append([]string{}, standing.Warnings...), catalog.Problems()...)
 	if err != nil {
-		standing.Config, warnings = config.Defaults(), append(warnings, err.Error())
+		warnings = append(warnings, err.Error())
 	}
-	if !current(dir) {
+	if _, current := Installed(dir); !current {
 		warnings = append(warnings, fmt.Sprintf(
 			"the extension is not the one that pifleet %s comes with; run `pifleet install`, then /reload", build.Version))
 	}
-	catalog := roles.Discover(dir, roles.Search{Agent: slices.Contains(standing.Toolsets, schemas.ToolsetAgent)})
 	return schemas.Setup{
-		Version: build.Version, Toolsets: standing.Toolsets, ShowStatus: standing.ShowStatus,
+		Version: build.Version, Toolsets: standing.Toolsets, ShowStatus: standing.ShowStatus, Widget: standing.Widget, Project: standing.Root,
 		CancelOnExit: standing.OnParentExit == config.ExitCancel, Guidance: toolset.Guidance(catalog),
 		RolesWantContext: slices.ContainsFunc(catalog.Sorted(), func(r roles.Role) bool { return r.Context == schemas.ContextSummary }),
-		OwnersDir:        dir.PendingOwners(), ProjectFile: pending.ProjectFile(dir, root), Warnings: warnings,
+		OwnersDir:        dir.PendingOwners(), ProjectFile: pending.ProjectFile(dir, standing.Root), Warnings: warnings,
 	}
-}
-
-// current reports whether the installed extension is this binary's.
-func current(dir home.Dir) bool {
-	var installed Installation
-	record, _ := os.ReadFile(filepath.Join(installPath(dir), recordFile))
-	return json.Unmarshal(record, &installed) == nil && installed.Sources == digest(read("parent"))
 }

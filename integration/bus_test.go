@@ -88,7 +88,7 @@ func TestBadRequestsNameTheirFault(t *testing.T) {
 		``:                                  "missing property 'task'",
 		`{"task": " \n"}`:                   "task is empty",
 		`{"task": 7}`:                       "task: got number, want string",
-		`{"task": "x", "prompt": "y"}`:      "'prompt' not allowed (the fields are agent, background,",
+		`{"task": "x", "prompt": "y"}`:      "'prompt' not allowed (the fields are agent, agentScope,",
 		`{"task": "x", "thinking": "lots"}`: "thinking: value must be one of 'off',",
 		`{"task": "x", "timeoutMs": -1}`:    "timeoutMs: minimum",
 		`{"task": "x", "agent": "a.> b"}`:   "agent: not of the right form",

@@ -68,7 +68,7 @@ func TestProviderErrorFailsTheRunUnlessPiRecovers(t *testing.T) {
 
 	shaky := w.run("shaky")
 	wantAnswer(t, shaky, "recovered")
-	wantContains(t, w.read(shaky.TranscriptArtifact), "retry 1 of", "overloaded")
+	wantContains(t, w.read(shaky.TranscriptArtifact), "503, attempt 2 of 4", "overloaded")
 }
 
 func TestDeadHostsRunsGoOnAndItsKillerEndsOrphaned(t *testing.T) {

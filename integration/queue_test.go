@@ -55,12 +55,15 @@ func TestCapFollowsTheConfigWithoutARestart(t *testing.T) {
 	w.configure(`{"maxConcurrency": 1, "whenFull": "reject"}`)
 	w.pifleet("run", "say no").exits(3, "2 of 1")
 	w.configure("{\n\"maxConcurrency\": 1,\n}")
-	w.pifleet("run", "say no").exits(2, "pi-subagents.json", "line 3")
-	w.pifleet("status").exits(0, "pi-subagents.json")
+	w.pifleet("run", "say no").exits(3, "2 of 1")
+	w.pifleet("status").exits(0, "pi-subagents.json", "line 3", "last good config")
 
 	gate.open()
 	wantAnswer(t, w.ask("wait", first), gateAnswer)
 	wantAnswer(t, w.ask("wait", second), gateAnswer)
+	w.pifleet("run", "say yes").exits(0, "line 3", "last good config")
+	w.pifleet("stop").succeeds()
+	w.pifleet("run", "say no").exits(2, "pi-subagents.json", "line 3")
 }
 
 func TestTrustedProjectHasItsOwnCapWithinTheFleets(t *testing.T) {

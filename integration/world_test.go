@@ -58,6 +58,8 @@ func newWorld(t testing.TB) *world {
 	w.model = must(scripted.Start(w.answer))
 	t.Cleanup(w.close)
 	check(t, w.model.Configure(w.agent))
+	// A test's own config overrides this one, under which children of the default role run side by side.
+	w.write(w.agent.Path("subagents.json"), `{"writerLeases": false, "retryBaseDelayMs": 10}`)
 	check(t, os.Mkdir(w.project, 0o700))
 	w.exec("git", "init", "--quiet").succeeds()
 	return w
@@ -105,6 +107,10 @@ func (w *world) configure(config string) { w.write(w.agent.Path("pi-subagents.js
 
 func (w *world) trust(dir string, decision bool) {
 	w.write(w.agent.Path("trust.json"), string(must(json.Marshal(map[string]bool{dir: decision}))))
+}
+
+func (w *world) role(name, frontmatter string) {
+	w.write(w.agent.Path("agents", name+".md"), "---\n"+frontmatter+"\n---\nYou are "+name+".")
 }
 
 // extension installs one of testdata's extensions for the user.

@@ -73,30 +73,40 @@ func (f field) prose() string {
 	return strings.Join(strings.Fields(f.source), " ")
 }
 
+var (
+	// An entry ends at a comma, and a tool's also at a space, but neither within brackets.
+	listEntry = regexp.MustCompile(`(?:\([^)]*\)|[^,\n])+`)
+	bracketed = regexp.MustCompile(`^\w[^#]*\(.*\)`)
+	toolEntry = regexp.MustCompile(`(?:\s*\([^)]*\)|[^,\s])+`)
+)
+
 // list reads a YAML list or a comma-separated string. It never returns nil.
-func (f field) list() ([]string, error) {
-	if strings.TrimSpace(f.source) == "*" {
-		return []string{"*"}, nil
-	}
+func (f field) list() ([]string, error) { return f.entries(listEntry) }
+
+func (f field) toolList() ([]string, error) { return f.entries(toolEntry) }
+
+func (f field) entries(entry *regexp.Regexp) ([]string, error) {
 	value, err := f.value()
-	if err != nil {
-		return nil, err
-	}
-	items, ok := value.([]any)
-	if !ok && value != nil {
-		items = []any{value}
+	// YAML takes a leading * for an alias, and a colon within brackets for a key.
+	_, isText := value.(string)
+	if line := strings.TrimSpace(f.source); !isText && !strings.Contains(line, "\n") && (strings.HasPrefix(line, "*") || bracketed.MatchString(line)) {
+		value, err = line, nil
 	}
 	names := []string{}
+	items, ok := value.([]any)
+	if !ok && value != nil && value != false {
+		items = []any{value}
+	}
 	for _, item := range items {
 		text, ok := item.(string)
 		if !ok {
-			return nil, fmt.Errorf("%s must be a list of names, such as read, grep", f.key)
+			return names, fmt.Errorf("%s must be a list of names, such as read, grep", f.key)
 		}
-		for name := range strings.SplitSeq(text, ",") {
+		for _, name := range entry.FindAllString(text, -1) {
 			if name = strings.TrimSpace(name); name != "" {
 				names = append(names, name)
 			}
 		}
 	}
-	return names, nil
+	return names, err
 }

@@ -8,98 +8,160 @@ import (
 	"strings"
 
 	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/schemas"
 )
-
-// piTools are Pi's own tools, which role files write in any letter case.
-var piTools = []string{"read", "bash", "edit", "write", "grep", "find", "ls"}
 
 type promptMode string
 
 func (promptMode) Values() []string { return []string{"replace", "append"} }
 
-// parse reads a role file. What is wrong with it becomes the role's Problem.
-func parse(path, content string) Role {
-	fields, body, err := split(content)
-	role := Role{
-		Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Source: path,
-		Prompt: body, ReplacePrompt: true, Extensions: true,
-	}
-	if err != nil {
-		role.Problem = fmt.Sprintf("%s:%v", path, err)
-	}
-	for _, f := range fields {
-		if err := role.set(f); err != nil && role.Problem == "" {
-			role.Problem = fmt.Sprintf("%s:%d: %v", path, f.line, err)
-		}
-	}
-	role.ReplacePrompt = role.ReplacePrompt && body != ""
-	return role
+// draft is a role while its file is being read.
+type draft struct {
+	Role
+	mode           promptMode
+	projectContext *bool
+	// denials are judged last, as that depends on what the role allows.
+	denials []field
 }
 
-var keySeparators = strings.NewReplacer("_", "", "-", "")
+// parse reads a role file. What is wrong with it becomes the role's Problem.
+func parse(path, content, scope string) Role {
+	fields, body, err := split(content)
+	d := draft{Role: Role{
+		Name: strings.TrimSuffix(filepath.Base(path), filepath.Ext(path)), Source: path, Scope: scope, Enabled: true, Prompt: body,
+	}}
+	if err != nil {
+		d.Problem = fmt.Sprintf("%s:%v", path, err)
+	}
+	for _, f := range fields {
+		d.blame(f, d.set(f))
+	}
+	for _, f := range d.denials {
+		d.blame(f, d.deny(f))
+	}
+	d.ReplacePrompt = d.mode != "append" && body != ""
+	// A user's role that replaces Pi's prompt is meant for every project, and so goes without any one's.
+	d.ProjectContext = *cmp.Or(d.projectContext, new(scope != User || !d.ReplacePrompt))
+	return d.Role
+}
+
+func (d *draft) blame(f field, err error) {
+	if err != nil && d.Problem == "" {
+		d.Problem = fmt.Sprintf("%s:%d: %v", d.Source, f.line, err)
+	}
+}
+
+func (d *draft) warn(f field, format string, args ...any) {
+	d.Warnings = append(d.Warnings, fmt.Sprintf("%s:%d: ", d.Source, f.line)+fmt.Sprintf(format, args...))
+}
 
 // set applies one field. Keys match in any letter case, with or without
 // separators, and unknown ones are ignored.
-func (r *Role) set(f field) (err error) {
-	switch keySeparators.Replace(strings.ToLower(f.key)) {
+func (d *draft) set(f field) (err error) {
+	switch key := config.Normal(f.key); key {
 	case "name":
-		r.Name = cmp.Or(f.prose(), r.Name)
+		d.Name = cmp.Or(f.prose(), d.Name)
+	case "displayname":
+		d.DisplayName = f.prose()
 	case "description":
-		r.Description = f.prose()
+		d.Description = f.prose()
+	case "color":
+		d.Color = f.prose()
+	case "enabled":
+		err = config.Flag(&d.Enabled, f.key, scalar(f))
 	case "model":
-		if r.Model = f.prose(); strings.EqualFold(r.Model, "inherit") {
-			r.Model = ""
+		if d.Model = f.prose(); strings.EqualFold(d.Model, schemas.Inherit) {
+			d.Model = ""
 		}
-	case "tools":
-		r.Tools, err = tools(f)
-	case "disallowedtools":
-		if r.DeniedTools, err = tools(f); r.DeniedTools == nil {
-			r.DeniedTools = []string{"*"}
-		}
-	case "thinking":
-		switch strings.ToLower(f.prose()) {
-		case "false":
-			r.Thinking = "off"
-		case "inherit":
-		default:
-			err = config.Choice(&r.Thinking, f.key, scalar(f))
+	case "thinking", "effort":
+		if err = config.Effort(&d.Thinking, f.key, scalar(f)); d.Thinking == schemas.Inherit {
+			d.Thinking = ""
 		}
 	case "host":
-		err = config.Choice(&r.Host, f.key, scalar(f))
+		err = config.Choice(&d.Host, f.key, scalar(f))
 	case "maxturns":
-		err = config.Whole(&r.MaxTurns, f.key, scalar(f), 0, schemas.MaxMaxTurns)
+		err = config.Whole(&d.MaxTurns, f.key, scalar(f), 0, schemas.MaxMaxTurns)
 	case "timeoutms":
-		err = config.Whole(&r.TimeoutMs, f.key, scalar(f), 0, schemas.MaxTimeoutMs)
-	case "systempromptmode", "promptmode":
-		mode := promptMode("replace")
-		err = config.Choice(&mode, f.key, scalar(f))
-		r.ReplacePrompt = mode == "replace"
-	case "inheritprojectcontext":
-		err = config.Flag(&r.ProjectContext, f.key, scalar(f))
-	case "extensions":
-		err = config.Flag(&r.Extensions, f.key, scalar(f))
-	case "context":
-		err = config.Choice(&r.Context, f.key, scalar(f))
-	case "inheritcontext":
-		var inherit bool
-		if err = config.Flag(&inherit, f.key, scalar(f)); scalar(f) != nil {
-			r.Context = map[bool]schemas.ContextMode{true: schemas.ContextSummary, false: schemas.ContextFresh}[inherit]
-		}
-	case "runinbackground", "background":
-		if scalar(f) != nil {
-			r.Background = new(bool)
-			err = config.Flag(r.Background, f.key, scalar(f))
-		}
+		err = config.Whole(&d.TimeoutMs, f.key, scalar(f), 0, schemas.MaxTimeoutMs)
+	case "maxcost":
+		err = config.Amount(&d.MaxCost, f.key, scalar(f))
+	case "runinbackground", "background", "async":
+		d.Background, err = optionalFlag(f)
 	case "workspace", "isolation":
-		if strings.EqualFold(f.prose(), "worktree") {
-			err = fmt.Errorf("worktrees are not supported; remove %s to let the role work in the shared checkout", f.key)
+		err = config.Choice(&d.Workspace, f.key, renamed(f, map[string]string{"off": "shared", "none": "shared", "false": "shared"}))
+	default:
+		return cmp.Or(d.setKnowledge(key, f), d.setAbilities(key, f))
+	}
+	return err
+}
+
+// setKnowledge applies the fields that say what a child is told.
+func (d *draft) setKnowledge(key string, f field) (err error) {
+	switch key {
+	case "systempromptmode", "promptmode":
+		err = config.Choice(&d.mode, f.key, scalar(f))
+	case "inheritprojectcontext":
+		d.projectContext, err = optionalFlag(f)
+	case "omitclaudemd":
+		if d.projectContext, err = optionalFlag(f); d.projectContext != nil {
+			d.projectContext = new(!*d.projectContext)
+		}
+	case "context", "defaultcontext", "inheritcontext":
+		err = config.Choice(&d.Context, f.key, renamed(f, map[string]string{"true": "summary", "fork": "summary", "false": "fresh"}))
+	case "skills", "inheritskills":
+		if key == "skills" || len(d.Skills) == 0 {
+			d.Skills, err = allOrSome(f)
+		}
+	case "memory":
+		scope := renamed(f, map[string]string{"false": "", "none": "", "true": "project"})
+		if nested, ok := scope.(map[string]any); ok {
+			scope = nested["scope"]
+		}
+		err = config.Choice(&d.Memory, f.key, scope)
+	}
+	return err
+}
+
+// setAbilities applies the fields that say what a child can do.
+func (d *draft) setAbilities(key string, f field) (err error) {
+	switch key {
+	case "tools", "allowedtools":
+		err = d.allow(f)
+	case "disallowedtools", "deniedtools", "excludetools":
+		d.denials = append(d.denials, f)
+	case "permissionmode":
+		if strings.EqualFold(f.prose(), "plan") {
+			d.DeniedTools = append(d.DeniedTools, writingTools...)
+		}
+	case "isolated":
+		err = config.Flag(&d.Isolated, f.key, scalar(f))
+	case "extensions", "inheritextensions":
+		d.Extensions, err = allOrSome(f)
+		for i, name := range d.Extensions {
+			d.Extensions[i] = d.located(name)
+		}
+	case "excludeextensions":
+		d.ExcludedExtensions, err = f.list()
+	default:
+		// A misspelt restriction would otherwise give the child more than was meant.
+		if nearest := config.Nearest(key, []string{"disallowedTools", "excludeTools", "excludeExtensions"}, 2); nearest != "" || key == "tool" {
+			err = fmt.Errorf("the key %s is unknown; did you mean %s?", f.key, cmp.Or(nearest, "tools"))
 		}
 	}
 	return err
 }
 
-// scalar is a field's text, or nil if it has none.
+// located makes the path of an extension absolute, and leaves a name as it is.
+func (d *draft) located(name string) string {
+	name, _ = home.Expand(name)
+	if strings.HasPrefix(name, "./") || strings.HasPrefix(name, "../") {
+		return filepath.Join(filepath.Dir(d.Source), name)
+	}
+	return name
+}
+
+// scalar is a field's value, or nil if it has none.
 func scalar(f field) any {
 	if value, err := f.value(); err == nil && value != "" {
 		return value
@@ -110,20 +172,30 @@ func scalar(f field) any {
 	return nil
 }
 
-// tools returns nil for "all" or "*". An empty list never means all.
-func tools(f field) ([]string, error) {
-	names, err := f.list()
-	if err != nil {
-		return []string{}, err
+// renamed is scalar, with other systems' words for our values replaced.
+func renamed(f field, words map[string]string) any {
+	if word, ok := words[strings.ToLower(fmt.Sprint(scalar(f)))]; ok {
+		return word
 	}
-	for i, name := range names {
-		lower := strings.ToLower(name)
-		if lower == "all" || lower == "*" {
-			return nil, nil
-		}
-		if slices.Contains(piTools, lower) || lower == "none" {
-			names[i] = lower
-		}
+	return scalar(f)
+}
+
+func optionalFlag(f field) (flag *bool, err error) {
+	if scalar(f) != nil {
+		flag = new(bool)
+		err = config.Flag(flag, f.key, scalar(f))
 	}
-	return slices.DeleteFunc(names, func(name string) bool { return name == "none" }), nil
+	return flag, err
+}
+
+// allOrSome reads true as nil, false or nothing as empty, and otherwise a list.
+func allOrSome(f field) (names []string, err error) {
+	var all bool
+	if config.Flag(&all, f.key, renamed(f, map[string]string{"all": "true", "*": "true", "none": "false"})) != nil {
+		names, err = f.list()
+	}
+	if !all && (names == nil || slices.Equal(names, []string{"none"})) {
+		names = []string{}
+	}
+	return names, err
 }

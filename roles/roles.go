@@ -1,5 +1,5 @@
 // Package roles finds the roles that a child can take: the built-in ones, then
-// the user's own, which replace those of the same name.
+// the user's own, then a trusted project's. Each replaces those of the same name.
 package roles
 
 import (
@@ -22,34 +22,8 @@ import (
 // Default is the role of a run that names none.
 const Default = "general"
 
-// Role is a prompt with the tools and defaults that go with it.
-type Role struct {
-	Name        string `json:"name"`
-	Description string `json:"description"`
-	// Source is "built-in" or the path of the role's file.
-	Source string `json:"source"`
-	// Tools is nil for a role that does not restrict them.
-	Tools       []string            `json:"tools"`
-	DeniedTools []string            `json:"deniedTools,omitempty"`
-	Model       string              `json:"model,omitempty"`
-	Thinking    schemas.Thinking    `json:"thinking,omitempty"`
-	MaxTurns    int                 `json:"maxTurns,omitempty"`
-	TimeoutMs   int                 `json:"timeoutMs,omitempty"`
-	Host        schemas.HostMode    `json:"host,omitempty"`
-	Context     schemas.ContextMode `json:"context,omitempty"`
-	Background  *bool               `json:"background,omitempty"`
-	// PreferredModel is used where it has credentials and the call names no model.
-	PreferredModel string `json:"preferredModel,omitempty"`
-
-	Prompt         string `json:"prompt"`
-	ReplacePrompt  bool   `json:"replacePrompt"`
-	ProjectContext bool   `json:"projectContext"`
-	Extensions     bool   `json:"extensions"`
-
-	// Problem says why the role cannot be used. A broken file keeps its name,
-	// or a role with more tools could silently run in its place.
-	Problem string `json:"problem,omitempty"`
-}
+// ProjectFolders hold a project's roles, the weaker first.
+var ProjectFolders = []string{".agents/agents", ".pi/agents"}
 
 // Catalog holds roles by their name in lower case.
 type Catalog map[string]Role
@@ -65,11 +39,8 @@ func embedded(pattern string) func() Catalog {
 		paths, _ := fs.Glob(builtinFiles, pattern)
 		for _, path := range paths {
 			content, _ := builtinFiles.ReadFile(path)
-			role := parse(path, string(content))
-			role.Source, role.ProjectContext = "built-in", true
-			if role.Name == "Explore" {
-				role.PreferredModel = "anthropic/claude-haiku-4-5"
-			}
+			role := parse(path, string(content), BuiltIn)
+			role.Source = BuiltIn
 			catalog.add(role)
 		}
 		return catalog
@@ -80,7 +51,9 @@ func embedded(pattern string) func() Catalog {
 type Search struct {
 	// Agent adds the built-in roles of the agent tool set.
 	Agent bool
-	Scope schemas.AgentScope
+	// Project is the root of a trusted project, or "".
+	Project string
+	Scope   schemas.AgentScope
 }
 
 // Discover reads the roles as they stand now.
@@ -90,16 +63,27 @@ func Discover(dir home.Dir, search Search) Catalog {
 		maps.Copy(catalog, agentBuiltin())
 	}
 	if search.Scope != schemas.ScopeProject {
-		catalog.addFolder(dir.Path("agents"), 0)
+		catalog.addFolder(dir.Path("agents"), User, 0)
+	}
+	for _, folder := range ProjectFolders {
+		if search.Project != "" && search.Scope != schemas.ScopeUser {
+			catalog.addFolder(filepath.Join(search.Project, folder), Project, 0)
+		}
 	}
 	return catalog
 }
 
-func (c Catalog) add(role Role) { c[strings.ToLower(role.Name)] = role }
+func (c Catalog) add(role Role) {
+	key := strings.ToLower(role.Name)
+	if shadowed, ok := c[key]; ok {
+		role.Shadows = append([]string{shadowed.Source}, shadowed.Shadows...)
+	}
+	c[key] = role
+}
 
 // addFolder follows symbolic links, as dotfile managers make them; the depth
 // limit ends a loop of those.
-func (c Catalog) addFolder(folder string, depth int) {
+func (c Catalog) addFolder(folder, scope string, depth int) {
 	const maxDepth = 6
 	entries, _ := os.ReadDir(folder)
 	for _, entry := range entries {
@@ -108,14 +92,14 @@ func (c Catalog) addFolder(folder string, depth int) {
 		switch {
 		case strings.HasPrefix(name, ".") || name == "readme.md":
 		case err == nil && info.IsDir() && depth < maxDepth:
-			c.addFolder(path, depth+1)
+			c.addFolder(path, scope, depth+1)
 		case filepath.Ext(name) == ".md":
-			c.add(load(path, info, err))
+			c.add(load(path, scope, info, err))
 		}
 	}
 }
 
-func load(path string, info fs.FileInfo, err error) Role {
+func load(path, scope string, info fs.FileInfo, err error) Role {
 	const maxBytes = 1 << 20
 	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxBytes) {
 		err = errors.New("a role must be a file of at most 1 MiB")
@@ -124,7 +108,7 @@ func load(path string, info fs.FileInfo, err error) Role {
 	if err == nil {
 		content, err = files.ReadText(path)
 	}
-	role := parse(path, content)
+	role := parse(path, content, scope)
 	if err != nil {
 		role.Problem = fmt.Sprintf("%s: %v", path, err)
 	}
@@ -143,14 +127,44 @@ func (c Catalog) Find(name string) (Role, error) {
 	if !ok {
 		var names []string
 		for _, other := range c.Sorted() {
-			names = append(names, other.Name)
+			if other.Usable() {
+				names = append(names, other.Name)
+			}
 		}
 		return role, schemas.Errorf(schemas.UnknownRole, "there is no role %q; use one of %s", name, strings.Join(names, ", "))
 	}
 	if role.Problem != "" {
 		return role, schemas.Errorf(schemas.BadConfig, "the role %q cannot be used: %s", role.Name, role.Problem)
 	}
+	if !role.Enabled {
+		return role, schemas.Errorf(schemas.UnknownRole, "the role %q is disabled by %s; use another, or remove `enabled: false` there", role.Name, role.Source)
+	}
 	return role, nil
+}
+
+// Problems has one line for each role whose file is broken.
+func (c Catalog) Problems() (problems []string) {
+	for _, role := range c.Sorted() {
+		if role.Problem != "" {
+			problems = append(problems, role.Problem)
+		}
+	}
+	return problems
+}
+
+// Doubts says what usable roles ask for and may not get.
+func (c Catalog) Doubts() (doubts []string) {
+	for _, role := range c.Sorted() {
+		if !role.Usable() {
+			continue
+		}
+		doubts = append(doubts, role.Warnings...)
+		if foreign := role.foreignTools(); len(foreign) > 0 {
+			doubts = append(doubts, fmt.Sprintf("%s: left out unless an extension provides them, as they are not Pi's own tools: %s",
+				role.Source, strings.Join(foreign, ", ")))
+		}
+	}
+	return doubts
 }
 
 // Sorted lists the roles by name.

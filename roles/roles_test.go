@@ -2,6 +2,7 @@ package roles
 
 import (
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
 	"reflect"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 func discover(t *testing.T, files map[string]string) Catalog {
@@ -38,7 +40,7 @@ func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 	const clean = "---\nname: audit\ndescription: 'Use when: in doubt'\ntools: read, ls\nthinking: off\nmaxTurns: 7\nsystemPromptMode: append\n---\nLine one\n---\nLine two\n"
 	want := Role{
 		Name: "audit", Description: "Use when: in doubt", Tools: []string{"read", "ls"}, Thinking: "off", MaxTurns: 7,
-		Prompt: "Line one\n---\nLine two", Extensions: true,
+		Prompt: "Line one\n---\nLine two", Scope: User, Enabled: true, ProjectContext: true,
 	}
 	for name, edit := range map[string][]string{
 		"clean":          nil,
@@ -64,7 +66,7 @@ func TestFileReadsTheSameHoweverItWasSaved(t *testing.T) {
 func TestEmptyAllowlistNeverMeansAll(t *testing.T) {
 	for value, all := range map[string]bool{"": false, "[]": false, "none": false, `""`: false, "all": true, "*": true, `"*"`: true} {
 		role, err := discover(t, map[string]string{"r.md": "---\ntools: " + value + "\n---\n"}).Find("r")
-		if session := role.Session(schemas.SpawnRequest{}); err != nil || session.OnlyTools == all || !all && len(session.Tools) > 0 {
+		if session := role.Session(false); err != nil || session.Tools.Only == all || !all && len(session.Tools.Names) > 0 {
 			t.Errorf("tools: %s gives %+v, %v", value, session, err)
 		}
 	}
@@ -77,8 +79,12 @@ func TestBrokenFileRefusesOnlyItsOwnRole(t *testing.T) {
 		"---\ntools: {read: true}\n---":         "list of names",
 		"---\nmaxTurns: many\n---":              "whole number",
 		"---\nthinking: lots\n---":              "one of off,",
-		"---\nextensions: [a]\n---":             "true or false",
-		"---\nworkspace: worktree\n---":         "worktrees are not supported",
+		"---\nenabled: maybe\n---":              "true or false",
+		"---\nworkspace: branch\n---":           "shared, worktree",
+		"---\ndisallowedTools: Bash(rm:*)\n---": "worker.md:2: Bash(rm:*) cannot be denied",
+		"---\ndisallowed_tools: wrte\n---":      "did you mean write",
+		"---\ndisalowedTools: write\n---":       "did you mean disallowedTools",
+		"---\nexcludeTools: ext:search\n---":    "cannot be denied",
 		"---\nwords without a key\n---\nPrompt": "worker.md:2: expected",
 	} {
 		catalog := discover(t, map[string]string{"worker.md": content, "fine.md": "Just a prompt", "README.md": "# My agents"})
@@ -87,6 +93,83 @@ func TestBrokenFileRefusesOnlyItsOwnRole(t *testing.T) {
 		}
 		if _, err := catalog.Find("fine"); err != nil || catalog.Has("readme") {
 			t.Errorf("%q spoiled the others: %v", content, err)
+		}
+	}
+}
+
+func roleWith(frontmatter string) Role {
+	return parse("/agents/r.md", "---\n"+frontmatter+"\n---\nPrompt", User)
+}
+
+func TestRestrictionNeverWidens(t *testing.T) {
+	for frontmatter, want := range map[string]string{
+		"tools: Read, Glob, Bash(*), MultiEdit":         "read find bash edit",
+		"tools: [Read, 'Bash(git diff:*)']":             "read, warned",
+		"tools: Bash(git add:*, git commit:*), Grep":    "grep, warned",
+		"tools: WebSearch":                              "",
+		"disallowedTools: Write, Edit":                  "read grep find ls bash",
+		"disallowed_tools:\n  - bash\ntools: read,bash": "read",
+		"tools: read\ndisallowedTools: Bash(rm:*)":      "read",
+		"excludeTools: '*'":                             "",
+		"permissionMode: plan":                          "read grep find ls",
+	} {
+		role := roleWith(frontmatter)
+		allowed := slices.DeleteFunc(slices.Clone(piTools), func(tool string) bool { return !role.Allows(tool) })
+		if got := strings.Join(allowed, " ") + strings.Repeat(", warned", len(role.Warnings)); got != want || role.Problem != "" {
+			t.Errorf("%s allows %q, want %q %s", frontmatter, got, want, role.Problem)
+		}
+	}
+}
+
+func TestEachSystemsSpellingMeansTheSame(t *testing.T) {
+	for _, spellings := range [][]string{
+		{"thinking: high", "effort: High"},
+		{"maxTurns: 3", "max_turns: '3'"},
+		{"disallowed_tools: write", "disallowedTools: [Write]", "excludeTools: write"},
+		{"prompt_mode: append", "systemPromptMode: append"},
+		{"inherit_context: true", "context: summary", "defaultContext: fork"},
+		{"inheritProjectContext: true", "omitClaudeMd: false"},
+		{"isolation: worktree", "workspace: worktree"},
+		{"run_in_background: true", "background: yes", "async: true"},
+		{"extensions: false", "inherit_extensions: false", "extensions: none", "extensions: []"},
+		{"skills: a, b", "skills: [a, b]"},
+		{"memory: user", "memory:\n  scope: user"},
+	} {
+		want := roleWith(spellings[0])
+		if want.Problem != "" || reflect.DeepEqual(want, roleWith("")) {
+			t.Errorf("%s has no effect: %s", spellings[0], want.Problem)
+		}
+		for _, other := range spellings[1:] {
+			if got := roleWith(other + "\nhooks: {x: [\nacceptance: strict\nallowed_subagents: none"); !reflect.DeepEqual(got, want) {
+				t.Errorf("%s gives %+v, unlike %s", other, got, spellings[0])
+			}
+		}
+	}
+}
+
+func TestRoutingTakesEachFieldFromTheFirstToNameIt(t *testing.T) {
+	type call = schemas.SpawnRequest
+	own := Role{Scope: User, Model: "p/role", Thinking: "max"}
+	for want, c := range map[string]struct {
+		call call
+		rung schemas.Rung
+		role Role
+	}{
+		" p/parent low":       {},
+		" p/role max":         {role: own},
+		" p/rung max":         {rung: schemas.Rung{Model: "p/rung"}, role: own},
+		" p/call high":        {call{Model: "p/call"}, schemas.Rung{Model: "p/rung", Thinking: "high"}, own},
+		" p/parent off":       {call{Model: "Inherit", Thinking: "off"}, schemas.Rung{Model: "p/rung"}, own},
+		" p/role low":         {rung: schemas.Rung{Thinking: "inherit"}, role: own},
+		"sonnet p/parent low": {role: Role{Scope: User, Model: "sonnet"}},
+		"p/role p/call max":   {call: call{Toolset: "agent", Model: "p/call", Thinking: "off"}, role: own},
+		" p/rung low":         {call{Toolset: "agent"}, schemas.Rung{Model: "p/rung"}, Role{Scope: BuiltIn, Model: "p/role"}},
+	} {
+		var session wire.Session
+		c.call.Caller = schemas.Caller{Model: "p/parent", Thinking: "low"}
+		c.role.Route(&session, c.call, c.rung)
+		if got := fmt.Sprintf("%s %s %s", session.PreferredModel, session.Model, session.Thinking); got != want {
+			t.Errorf("got %q, want %q", got, want)
 		}
 	}
 }

@@ -22,6 +22,7 @@ const (
 	VerbUsage      Verb = "usage"
 	VerbLogs       Verb = "logs"
 	VerbOutput     Verb = "output"
+	VerbPatch      Verb = "patch"
 	VerbStatus     Verb = "status"
 	VerbStop       Verb = "stop"
 )
@@ -44,19 +45,20 @@ type SpawnRequest struct {
 	Agent       string      `json:"agent,omitempty" pattern:"^[a-zA-Z0-9][a-zA-Z0-9._-]{0,63}$" jsonschema:"A name of up to 64 letters, digits, dots, dashes and underscores."`
 	Title       string      `json:"title,omitempty" maxLength:"1000"`
 	Cwd         string      `json:"cwd,omitempty" maxLength:"4096" jsonschema:"Absolute, or relative to caller.cwd. Default: caller.cwd, else the home directory."`
-	Model       string      `json:"model,omitempty" maxLength:"500" jsonschema:"Exact provider/id. Default: the role's, the caller's, then Pi's."`
+	Model       string      `json:"model,omitempty" maxLength:"500" jsonschema:"Exact provider/id. Default: the ladder's, the role's, the caller's, then Pi's."`
 	Thinking    Thinking    `json:"thinking,omitempty"`
 	Background  *bool       `json:"background,omitempty" jsonschema:"Default: the tool set's, and without one true. A foreground run is cancelled after 15 s without an attending wait."`
 	TimeoutMs   int64       `json:"timeoutMs,omitempty" min:"0" max:"86400000" jsonschema:"Counted from the start, not from the queue."`
 	MaxTurns    int         `json:"maxTurns,omitempty" min:"0" max:"10000"`
 	Host        HostMode    `json:"host,omitempty"`
 	WhenFull    WhenFull    `json:"whenFull,omitempty"`
-	MaxRetries  *int        `json:"maxRetries,omitempty" min:"0" max:"5" jsonschema:"How often an interrupted child is continued."`
-	Difficulty  int         `json:"difficulty,omitempty" min:"0" max:"5"`
+	MaxRetries  *int        `json:"maxRetries,omitempty" min:"0" max:"5" jsonschema:"How often the child goes on after an interruption or a transient failure."`
+	MaxCost     float64     `json:"maxCost,omitempty" min:"0" jsonschema:"US dollars. It can only lower the role's and the config's limit."`
+	Difficulty  int         `json:"difficulty,omitempty" min:"0" max:"5" jsonschema:"Picks a rung of the role's ladder. Default 3."`
 	Context     ContextMode `json:"context,omitempty" jsonschema:"summary hands over caller.conversation."`
 	Workspace   Workspace   `json:"workspace,omitempty"`
-	AgentScope  AgentScope  `json:"agentScope,omitempty" jsonschema:"project leaves out the user's own roles."`
-	Isolated    bool        `json:"isolated,omitempty" jsonschema:"Gives the child no extensions."`
+	AgentScope  AgentScope  `json:"agentScope,omitempty" jsonschema:"Whose role files count, beside the built-in roles. Default both."`
+	Isolated    bool        `json:"isolated,omitempty" jsonschema:"Gives the child no extensions and no skills."`
 	Toolset     Toolset     `json:"toolset,omitempty" jsonschema:"Whose defaults apply, and in whose words results come. Default run."`
 	Owner       string      `json:"owner,omitempty" maxLength:"200" jsonschema:"The id of the Pi session whose inbox gets the result."`
 	ParentRunID string      `json:"parentRunId,omitempty" maxLength:"200"`
@@ -68,6 +70,8 @@ type SpawnRequest struct {
 type Caller struct {
 	Cwd          string   `json:"cwd,omitempty" maxLength:"4096"`
 	Trusted      *bool    `json:"trusted,omitempty" jsonschema:"The caller's trust decision for its own cwd. Default: Pi's trust store."`
+	WholeProject bool     `json:"wholeProject,omitempty" jsonschema:"Extends trusted to the whole project around cwd."`
+	CanAsk       bool     `json:"canAsk,omitempty" jsonschema:"Has a spawn refused with trust_needed or confirmation_needed where a human should decide."`
 	Env          string   `json:"env,omitempty" pattern:"^[a-zA-Z0-9-]{8,64}$" jsonschema:"The name, without .json, of a file in the fleet's env folder."`
 	Pi           []string `json:"pi,omitempty" jsonschema:"The command that starts the caller's Pi. Default: pi on the caller's PATH."`
 	Model        string   `json:"model,omitempty" maxLength:"500"`
@@ -129,7 +133,7 @@ type RunPage struct {
 	Next string `json:"next,omitempty" jsonschema:"Absent when nothing follows."`
 }
 
-// ReadRequest pages through a run's transcript (logs) or its full answer (output).
+// ReadRequest pages through a run's transcript (logs), its full answer (output) or its patch.
 type ReadRequest struct {
 	ID     string `json:"id" maxLength:"200"`
 	Offset int64  `json:"offset,omitempty" min:"0"`
@@ -137,7 +141,7 @@ type ReadRequest struct {
 
 // Chunk is the reply to a ReadRequest.
 type Chunk struct {
-	Text string `json:"text" jsonschema:"Empty at the end of what has been written."`
+	Text string `json:"text" jsonschema:"Empty at the end of what has been written. A patch need not be UTF-8, so it comes as base64."`
 	Next int64  `json:"next" jsonschema:"The offset to ask for next."`
 }
 
@@ -146,15 +150,18 @@ type StatusRequest struct{}
 
 // Status describes the daemon and its load.
 type Status struct {
-	PID       int      `json:"pid"`
-	Version   string   `json:"version"`
-	URL       string   `json:"url"`
-	StateDir  string   `json:"stateDir"`
-	StartedAt int64    `json:"startedAt"`
-	Cap       int      `json:"cap" jsonschema:"0 while the config cannot be read."`
-	Running   int      `json:"running" jsonschema:"Slots held."`
-	Queued    int      `json:"queued"`
-	Warnings  []string `json:"warnings,omitempty"`
+	PID           int               `json:"pid"`
+	Version       string            `json:"version"`
+	URL           string            `json:"url"`
+	StateDir      string            `json:"stateDir"`
+	StartedAt     int64             `json:"startedAt"`
+	Cap           int               `json:"cap" jsonschema:"0 while the config cannot be read."`
+	Running       int               `json:"running" jsonschema:"Slots held."`
+	Queued        int               `json:"queued"`
+	SpentToday    float64           `json:"spentToday" jsonschema:"US dollars since local midnight."`
+	MaxCostPerDay float64           `json:"maxCostPerDay,omitempty"`
+	BackingOff    map[string]string `json:"backingOff,omitempty" jsonschema:"The providers on which nothing starts for now, each with the reason."`
+	Warnings      []string          `json:"warnings,omitempty"`
 }
 
 // WhenActive says what a stop does about unfinished runs.

@@ -8,6 +8,28 @@ func (Thinking) Values() []string {
 	return []string{"off", "minimal", "low", "medium", "high", "xhigh", "max"}
 }
 
+// Inherit stands for the caller's model or thinking level.
+const Inherit = "inherit"
+
+// A task's difficulty runs from 1 to MaxDifficulty.
+const (
+	DefaultDifficulty = 3
+	MaxDifficulty     = 5
+)
+
+// Rung is one step of a role's difficulty ladder. An empty field is left to the role.
+type Rung struct {
+	Model         string   `json:"model,omitempty"`
+	Thinking      Thinking `json:"thinking,omitempty"`
+	MaxDifficulty int      `json:"maxDifficulty"`
+}
+
+// WidgetMode says which runs Pi's widget lists.
+type WidgetMode string
+
+// Values lists every mode.
+func (WidgetMode) Values() []string { return []string{"background", "all", "off"} }
+
 // HostMode says whether a child shares its Pi process with others.
 type HostMode string
 
@@ -57,7 +79,7 @@ const (
 // Values lists every context mode.
 func (ContextMode) Values() []string { return values(ContextFresh, ContextSummary) }
 
-// Workspace says where a child works. Only the shared checkout is supported.
+// Workspace says where a child works.
 type Workspace string
 
 // The workspaces.

@@ -7,22 +7,25 @@ type Code string
 
 // Codes with which the API refuses a request.
 const (
-	InvalidRequest Code = "invalid_request"
-	NotFound       Code = "not_found"
-	AmbiguousRun   Code = "ambiguous_run"
-	UnknownRole    Code = "unknown_role"
-	BadConfig      Code = "bad_config"
-	FleetFull      Code = "fleet_full"
-	QueueFull      Code = "queue_full"
-	RunsActive     Code = "runs_active"
-	WrongState     Code = "wrong_state"
-	Busy           Code = "busy"
-	Unavailable    Code = "unavailable"
-	DaemonStopped  Code = "daemon_stopped"
-	StoreError     Code = "store_error"
+	InvalidRequest     Code = "invalid_request"
+	NotFound           Code = "not_found"
+	AmbiguousRun       Code = "ambiguous_run"
+	UnknownRole        Code = "unknown_role"
+	BadConfig          Code = "bad_config"
+	FleetFull          Code = "fleet_full"
+	QueueFull          Code = "queue_full"
+	RunsActive         Code = "runs_active"
+	WrongState         Code = "wrong_state"
+	Busy               Code = "busy"
+	Unavailable        Code = "unavailable"
+	DaemonStopped      Code = "daemon_stopped"
+	NoWorktree         Code = "no_worktree"
+	TrustNeeded        Code = "trust_needed"
+	ConfirmationNeeded Code = "confirmation_needed"
+	StoreError         Code = "store_error"
 )
 
-// Codes with which a run ends. DaemonStopped is also one of them.
+// Codes with which a run ends. DaemonStopped and NoWorktree are among them too, and SpendLimit also refuses.
 const (
 	CancelledByRequest   Code = "cancelled"
 	CancelledWhileQueued Code = "cancelled_while_queued"
@@ -31,6 +34,9 @@ const (
 	MaxTurns             Code = "max_turns"
 	OutputLimit          Code = "protocol_output_limit"
 	ProviderError        Code = "provider_error"
+	ProviderStalled      Code = "provider_stalled"
+	SpendLimit           Code = "spend_limit"
+	ModelMismatch        Code = "model_mismatch"
 	UnknownModel         Code = "unknown_model"
 	NoCredentials        Code = "no_credentials"
 	BadDirectory         Code = "bad_directory"
@@ -46,8 +52,9 @@ const (
 
 // Error is why a request was refused or a run did not succeed.
 type Error struct {
-	Code    Code   `json:"code"`
-	Message string `json:"message"`
+	Code      Code   `json:"code"`
+	Message   string `json:"message"`
+	Retryable bool   `json:"retryable,omitempty" jsonschema:"Whether the failure is of a kind that passes."`
 }
 
 // Errorf builds an Error with a formatted message.

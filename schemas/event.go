@@ -7,6 +7,7 @@ const (
 	EventBackgrounded    = "run.backgrounded"
 	EventMessageAccepted = "run.message_accepted"
 	EventInterrupted     = "run.interrupted"
+	EventRetryScheduled  = "run.retry_scheduled"
 )
 
 // Event is one stored step in a run's history.
@@ -15,7 +16,7 @@ type Event struct {
 	Sequence  int       `json:"sequence" jsonschema:"Counts the run's events from 1, without gaps."`
 	Timestamp int64     `json:"timestamp"`
 	RunID     string    `json:"runId"`
-	Type      string    `json:"type" jsonschema:"run.<state>, or run.created, stop_requested, backgrounded, message_accepted or interrupted."`
+	Type      string    `json:"type" jsonschema:"run.<state>, or run.created, stop_requested, backgrounded, message_accepted, interrupted or retry_scheduled."`
 	State     State     `json:"state"`
 	Data      EventData `json:"data"`
 }

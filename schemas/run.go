@@ -32,46 +32,79 @@ type Run struct {
 	Kind        string  `json:"kind" jsonschema:"What the run executes: agent."`
 	State       State   `json:"state"`
 	Generation  int     `json:"generation" jsonschema:"Counts from 1. Each generation settles once."`
-	Attempt     int     `json:"attempt,omitempty" jsonschema:"Counts the generation's sessions on a host; above 1 after an interruption."`
+	Attempt     int     `json:"attempt,omitempty" jsonschema:"Counts the generation's sessions on a host; above 1 after an interruption or a retry."`
 	Toolset     Toolset `json:"toolset" jsonschema:"Whose defaults the run was spawned with."`
 	Background  bool    `json:"background"`
 	Owner       string  `json:"sessionId,omitempty" jsonschema:"The owner: the Pi session that spawned the run."`
 	ParentRunID string  `json:"parentRunId,omitempty"`
 
-	Agent      string `json:"agent" jsonschema:"The run's name; its role's name unless the caller chose one."`
-	Role       string `json:"role"`
-	Title      string `json:"title,omitempty"`
-	Task       string `json:"task"`
-	Cwd        string `json:"cwd"`
-	Project    string `json:"project" jsonschema:"The directory whose cap the run counts against."`
-	Workspace  string `json:"workspace" jsonschema:"Where the child works: shared."`
-	Model      string `json:"model,omitempty" jsonschema:"As requested until the child runs, then as Pi reports it."`
-	Thinking   string `json:"thinking,omitempty"`
-	MaxTurns   int    `json:"maxTurns,omitempty"`
-	Difficulty int    `json:"difficulty,omitempty"`
+	Agent       string    `json:"agent" jsonschema:"The run's name; its role's name unless the caller chose one."`
+	Role        string    `json:"role"`
+	DisplayName string    `json:"displayName,omitempty" jsonschema:"The role's name for people, if it has one."`
+	Title       string    `json:"title,omitempty"`
+	Task        string    `json:"task"`
+	Cwd         string    `json:"cwd"`
+	Project     string    `json:"project" jsonschema:"The directory whose cap the run counts against."`
+	Workspace   Workspace `json:"workspace"`
+	Worktree    *Worktree `json:"worktree,omitempty"`
+
+	Model          string  `json:"model,omitempty" jsonschema:"As requested until the child runs, then as Pi reports it."`
+	RequestedModel string  `json:"requestedModel,omitempty" jsonschema:"What routing chose. Absent if that was left to Pi."`
+	ResponseModel  string  `json:"responseModel,omitempty" jsonschema:"The model that the provider named in its latest answer, if another."`
+	Thinking       string  `json:"thinking,omitempty"`
+	MaxTurns       int     `json:"maxTurns,omitempty"`
+	MaxCost        float64 `json:"maxCost,omitempty" jsonschema:"US dollars, for each generation."`
+	Difficulty     int     `json:"difficulty,omitempty"`
 
 	CreatedAt int64 `json:"createdAt"`
 	StartedAt int64 `json:"startedAt,omitempty"`
 	EndedAt   int64 `json:"endedAt,omitempty"`
 	UpdatedAt int64 `json:"updatedAt" jsonschema:"Rises with every change to the run."`
 
-	QueuePosition int     `json:"queuePosition,omitempty" jsonschema:"Counts from 1. Computed when read, so absent from status.json."`
-	QueueReason   string  `json:"queueReason,omitempty" jsonschema:"Why the run waits. Computed with its position."`
-	Worker        string  `json:"worker,omitempty"`
-	PID           int     `json:"pid,omitempty" jsonschema:"The session host's process, which siblings may share."`
-	Activity      string  `json:"activity,omitempty"`
-	Usage         Usage   `json:"usage" jsonschema:"Of all generations and attempts."`
-	Earlier       []Spend `json:"earlier,omitempty" jsonschema:"What the earlier generations used of that."`
-	WrappedUp     bool    `json:"wrappedUp,omitempty" jsonschema:"Whether the child reached its turn limit and was asked to wrap up."`
+	QueuePosition int       `json:"queuePosition,omitempty" jsonschema:"Counts from 1. Computed when read, so absent from status.json."`
+	QueueReason   string    `json:"queueReason,omitempty" jsonschema:"Why the run waits. Computed with its position."`
+	Worker        string    `json:"worker,omitempty"`
+	PID           int       `json:"pid,omitempty" jsonschema:"The session host's process, which siblings may share."`
+	Activity      string    `json:"activity,omitempty"`
+	Usage         Usage     `json:"usage" jsonschema:"Of all generations and attempts."`
+	Earlier       []Spend   `json:"earlier,omitempty" jsonschema:"What the earlier generations used of that."`
+	Setbacks      []Setback `json:"attempts,omitempty" jsonschema:"The latest attempts that failed and were followed by another."`
+	WrappedUp     bool      `json:"wrappedUp,omitempty" jsonschema:"Whether the child reached its turn limit and was asked to wrap up."`
 
 	Output             string   `json:"output,omitempty" jsonschema:"The answer, or the partial one, within the result limits."`
 	Truncated          bool     `json:"truncated" jsonschema:"Whether outputArtifact holds more than output does."`
 	OutputArtifact     string   `json:"outputArtifact"`
 	TranscriptArtifact string   `json:"transcriptArtifact"`
+	PatchArtifact      string   `json:"patchArtifact,omitempty" jsonschema:"A worktree run's changes. Empty if there are none."`
+	Changes            *Changes `json:"changes,omitempty" jsonschema:"The size of the patch, once it has been saved."`
 	SessionFile        string   `json:"sessionFile,omitempty" jsonschema:"The child's Pi session file."`
 	Error              *Error   `json:"error,omitempty"`
 	Warnings           []string `json:"warnings,omitempty"`
 	Undelivered        []string `json:"undelivered,omitempty" jsonschema:"The openings of accepted messages that the child never read."`
+}
+
+// Worktree is the private copy of a git checkout in which a run works.
+type Worktree struct {
+	Path     string `json:"path" jsonschema:"It is removed once its changes are saved."`
+	Checkout string `json:"checkout" jsonschema:"The root of the checkout that it was made from."`
+	Base     string `json:"base" jsonschema:"The checkout's HEAD at the spawn. The patch applies to this commit."`
+	Dirty    bool   `json:"dirty" jsonschema:"Whether the checkout had uncommitted edits, which the worktree lacks."`
+}
+
+// Changes is the size of a patch.
+type Changes struct {
+	Files      int `json:"files"`
+	Insertions int `json:"insertions"`
+	Deletions  int `json:"deletions"`
+}
+
+// Setback is an attempt that failed and was followed by another.
+type Setback struct {
+	Generation int     `json:"generation"`
+	Attempt    int     `json:"attempt"`
+	EndedAt    int64   `json:"endedAt"`
+	Error      Error   `json:"error"`
+	Cost       float64 `json:"cost" jsonschema:"The run's cost up to then."`
 }
 
 // Spend is the usage of one generation, with the time at which it started.

@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"sync/atomic"
+	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
@@ -29,7 +30,7 @@ func New(env shell.Env, start wire.Start) *actor.Props {
 		return &child{
 			env: env, life: life, start: start, session: session, restarted: begun.Swap(true),
 			folder: artifacts.Of(env.Home, attempt.RunID), marker: env.Scope.Run(attempt.RunID, attempt.Generation),
-			core: newCore(start, session),
+			core: newCore(start, session), began: time.Now(), stopPreparing: func() {},
 		}
 	})
 }
@@ -43,6 +44,9 @@ type child struct {
 	folder    artifacts.Folder
 	marker    procs.Marker
 	core      *core
+	began     time.Time
+	// stopPreparing cuts short a slow checkout.
+	stopPreparing context.CancelFunc
 }
 
 func (c *child) Receive(ctx actor.Context, msg any, _ wire.Address) {
@@ -61,8 +65,12 @@ func (c *child) Receive(ctx actor.Context, msg any, _ wire.Address) {
 func (c *child) perform(ctx actor.Context, e effect) {
 	switch e := e.(type) {
 	case prepare:
-		c.life.Go(func(context.Context) {
-			open, err := c.prepare()
+		var preparing context.Context
+		preparing, c.stopPreparing = context.WithCancel(context.Background())
+		stop := c.stopPreparing
+		c.life.Queue(func(life context.Context) {
+			defer context.AfterFunc(life, stop)()
+			open, err := c.prepare(preparing)
 			c.life.Post(prepared{open, err})
 		})
 	case local.Open:
@@ -76,6 +84,7 @@ func (c *child) perform(ctx actor.Context, e effect) {
 	case schemas.Live:
 		c.life.Queue(func(context.Context) { c.transcribe(e) })
 	case finish:
+		c.stopPreparing()
 		c.life.Queue(func(ctx context.Context) { c.life.Post(c.finish(ctx, e.output)) })
 	case wire.Progress, wire.Settlement:
 		c.life.Queue(func(context.Context) { c.env.Bridge.Send(wire.Fleet, e) })
@@ -104,5 +113,9 @@ func (c *child) finish(ctx context.Context, output string) (done finished) {
 		done.err = files.Replace(path, []byte(output))
 	}
 	done.output, done.truncated = text.Capped(output, c.start.Launch.ResultMaxBytes, c.start.Launch.ResultMaxLines, path)
+	if c.start.Worktree != nil {
+		done.changes, done.kept = c.closeWorktree(ctx)
+	}
+	done.elapsed = time.Since(c.began)
 	return done
 }

@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/actors/internal/local"
-	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/hostpipe"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -42,6 +41,9 @@ type core struct {
 
 	// mail is what has been passed to the session and not yet read.
 	mail []wire.Mail
+
+	// retrying names the attempt that is being made, until the model is next asked.
+	retrying string
 
 	// message is the assistant's latest; earlier is the last one before it that had text.
 	message    strings.Builder
@@ -79,22 +81,29 @@ type (
 		output    string
 		truncated bool
 		err       error
+		changes   *schemas.Changes
+		// kept says why the worktree is still there.
+		kept    error
+		elapsed time.Duration
 	}
+	retryDue  struct{}
 	deadline  struct{}
 	graceOver struct{}
 )
 
 func newCore(start wire.Start, session string) *core {
-	return &core{start: start, session: session, progress: wire.Progress{Attempt: start.Attempt}}
+	return &core{start: start, session: session, retrying: start.Retry.Text, progress: wire.Progress{Attempt: start.Attempt}}
 }
 
 func (c *core) apply(msg any) []effect {
 	c.effects = nil
 	switch m := msg.(type) {
 	case begin:
-		c.write(c.transcript.opening(c.start))
-		c.mail = c.start.Mail
-		c.emit(after{c.timeout(), deadline{}}, prepare{})
+		c.begin()
+	case retryDue:
+		if c.phase == preparing {
+			c.emit(prepare{})
+		}
 	case resumed:
 		c.phase = open
 		c.abort(wire.Outcome{State: schemas.Failed, Interrupted: true, Error: schemas.Errorf(schemas.RuntimeError,
@@ -111,7 +120,7 @@ func (c *core) apply(msg any) []effect {
 		c.abort(m.Outcome)
 	case deadline:
 		c.abort(wire.Outcome{State: schemas.TimedOut, Error: schemas.Errorf(schemas.Timeout,
-			"the run passed its limit of %s; raise timeoutMs or narrow the task", c.timeout())})
+			"the run passed its limit of %s; raise timeoutMs or narrow the task", milliseconds(c.start.Launch.TimeoutMs))})
 	case graceOver:
 		if c.phase == closing || c.phase == leaving {
 			c.emit(local.Leave{Session: c.session, Spoiled: true})
@@ -129,8 +138,18 @@ func (c *core) apply(msg any) []effect {
 	return c.effects
 }
 
-func (c *core) timeout() time.Duration {
-	return time.Duration(c.start.Launch.TimeoutMs) * time.Millisecond
+func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
+
+func (c *core) begin() {
+	c.write(c.transcript.opening(c.start))
+	c.mail = c.start.Mail
+	c.emit(after{milliseconds(c.start.Launch.TimeoutMs - c.start.UsedMs), deadline{}})
+	if retry := c.start.Retry; retry.Text != "" {
+		c.doing(retry.Text)
+		c.emit(after{milliseconds(retry.DelayMs), retryDue{}})
+	} else {
+		c.emit(prepare{})
+	}
 }
 
 func (c *core) prepared(m prepared) {
@@ -171,57 +190,6 @@ func (c *core) hostDown(m local.HostDown) {
 	}
 }
 
-func (c *core) frame(m local.Frame) {
-	if c.phase != open && c.phase != closing {
-		return
-	}
-	switch m.Type {
-	case hostpipe.Opened:
-		c.progress.Running, c.progress.PID, c.progress.Model, c.progress.Thinking = true, m.PID, m.Model, m.Thinking
-		c.progress.Usage = *cmp.Or(m.Usage, &c.progress.Usage)
-		c.doing("thinking")
-	case hostpipe.Message:
-		c.earlier = cmp.Or(c.message.String(), c.earlier)
-		c.message.Reset()
-		c.transcript.interrupt()
-		c.doing("thinking")
-	case hostpipe.Text:
-		if c.write(c.transcript.text(m.Text)) {
-			c.message.WriteString(m.Text)
-		}
-		c.doing("writing")
-	case hostpipe.Tool:
-		c.write(c.transcript.tool(m.Tool, m.Text))
-		c.doing(describeCall(m.Tool, m.Text))
-	case hostpipe.ToolResult:
-		c.write(c.transcript.toolResult(m.Tool, m.Text, m.Failed))
-	case hostpipe.Note:
-		c.write(c.transcript.note(m.Text))
-		c.doing(text.Line(m.Text, activityWidth))
-	case hostpipe.Spent:
-		c.progress.Usage = *cmp.Or(m.Usage, &c.progress.Usage)
-		c.report()
-	case hostpipe.Heard:
-		c.heard(m.Mail)
-	case hostpipe.WrapUp:
-		c.progress.WrappedUp = true
-		c.write(c.transcript.note("reached its turn limit; asked to wrap up"))
-	case hostpipe.Dialog:
-		c.asked(m.Dialog)
-	case hostpipe.Settled:
-		if c.phase == open && m.Error != nil {
-			c.close(wire.Failure(m.Error))
-		} else if c.phase == open {
-			c.close(wire.Outcome{State: schemas.Succeeded})
-		}
-	case hostpipe.Closed:
-		c.emit(local.Leave{Session: c.session, Spoiled: m.Failed})
-		if c.phase = leaving; !c.start.Launch.Dedicated {
-			c.finish()
-		}
-	}
-}
-
 // write adds to the transcript, or fails the run if that would pass the limit.
 func (c *core) write(live schemas.Live) bool {
 	if c.transcript.bytes > maxTranscriptBytes {
@@ -253,6 +221,9 @@ func (c *core) finish() {
 	if c.outcome.Interrupted {
 		ending = "interrupted"
 	}
+	if c.outcome.Rerouted != "" {
+		ending = "queued for the provider " + c.outcome.Rerouted
+	}
 	if cause := c.outcome.Error; cause != nil {
 		ending += ": " + cause.Message
 		// After a provider's error, earlier text would pass for the answer.
@@ -265,11 +236,14 @@ func (c *core) finish() {
 }
 
 func (c *core) settle(m finished) {
+	if m.kept != nil {
+		c.warn(m.kept.Error())
+	}
 	if m.err != nil && c.outcome.Error == nil {
 		c.outcome = unsaved(m.err)
 	}
 	c.phase = settled
-	c.settlement = wire.Settlement{Progress: c.progress, Outcome: c.outcome, Output: m.output, Truncated: m.truncated}
+	c.settlement = wire.Settlement{Progress: c.progress, Outcome: c.outcome, Output: m.output, Truncated: m.truncated, Changes: m.changes, ElapsedMs: m.elapsed.Milliseconds()}
 	c.emit(c.settlement)
 }
 

@@ -21,6 +21,9 @@ type transcript struct {
 
 // opening is the task, or for a later attempt the reason that there is one.
 func (t *transcript) opening(start wire.Start) schemas.Live {
+	if retry := start.Retry; retry.Text != "" {
+		return t.note(fmt.Sprintf("%s, in %s", retry.Text, text.Duration(milliseconds(retry.DelayMs))))
+	}
 	if start.Attempt.Generation > 1 || start.Attempt.Number > 1 {
 		return t.note(fmt.Sprintf("continued: generation %d, attempt %d", start.Attempt.Generation, start.Attempt.Number))
 	}

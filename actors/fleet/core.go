@@ -25,6 +25,14 @@ type core struct {
 	// staleNews holds the projects whose news must be written again.
 	staleNews map[string]bool
 
+	day wire.Day
+	// backoffs holds the providers that have lately turned requests down, and
+	// overspent the parents whose children have reached their limit.
+	backoffs  map[string]backoff
+	overspent []*run
+	// pruned holds the revisions that were erased while a request may still have held them.
+	pruned recent
+
 	feed    feed
 	workers workers
 	// closing is set by a Drain, whose senders wait in drainers.
@@ -51,6 +59,8 @@ type run struct {
 	// progress is the sequence of the latest Progress; unsaved counts the ticks
 	// since its usage first differed from the stored one.
 	progress, unsaved int
+	// rebuffs is that of the latest Progress.
+	rebuffs int
 }
 
 func (r *run) onTrial() bool { return len(r.spawners) > 0 }
@@ -71,6 +81,8 @@ type (
 		runID    string
 		revision uint64
 	}
+	// erase removes a settled run with its events and files, if revision is still its latest.
+	erase      wire.Prune
 	dropNotice struct{ result schemas.ResultID }
 	markOwner  struct {
 		owner   string
@@ -91,19 +103,20 @@ type (
 	pruneEnvs struct{ needed map[string]bool }
 )
 
-// tick comes every second while the core is busy, with the configured cap.
-type tick struct{ cap int }
+// tick comes every second while the core is busy, with the configured limits.
+type tick struct{ limits wire.Limits }
 
-// recovered is the first input: what the ledger holds, and the configured cap.
+// recovered is the first input: what the ledger holds, and the configured limits.
 type recovered struct {
 	records []wire.Record
 	notices []wire.Notice
-	cap     int
+	day     wire.Day
+	limits  wire.Limits
 }
 
 func newCore() *core {
 	return &core{
-		runs: map[string]*run{}, envUsers: map[string]int{}, workers: newWorkers(),
+		runs: map[string]*run{}, envUsers: map[string]int{}, workers: newWorkers(), backoffs: map[string]backoff{},
 		owners: map[string]*owner{}, touched: map[string]*owner{}, ticking: map[string]*owner{}, staleNews: map[string]bool{},
 	}
 }
@@ -123,7 +136,7 @@ func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
 	case wire.Listing:
 		c.reply(from, c.list(m))
 	case wire.Census:
-		c.reply(from, c.census())
+		c.reply(from, c.load())
 	case wire.Interest:
 		c.declare(m, from)
 	case wire.Withdraw:
@@ -148,6 +161,8 @@ func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
 		c.reply(from, wire.Done{})
 	case wire.Drain:
 		c.drain(m.Mode, from)
+	case wire.Prune:
+		c.reply(from, c.prune(m))
 	case wire.Resync:
 		c.resync(m)
 	case wire.Grant:
@@ -161,6 +176,7 @@ func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
 	case wire.Settlement:
 		c.settlement(m)
 	}
+	c.enforceSpending()
 	c.flushFeed()
 	c.flushNews()
 	c.flushOwners()
@@ -179,7 +195,8 @@ func (c *core) recover(m recovered) {
 		c.post(notice, claim{})
 	}
 	c.pruneEnvs()
-	c.feed = feed{epoch: c.now.UnixMicro(), cap: m.cap, heartbeat: true}
+	c.day = m.day
+	c.feed = feed{epoch: c.now.UnixMicro(), limits: m.limits, heartbeat: true}
 	c.rollCall()
 }
 
@@ -187,7 +204,7 @@ func (c *core) tick(m tick) {
 	// Ticks stop while the machine sleeps, and callers need time to come back after it.
 	woke := c.now.Round(0).Sub(c.lastTick.Round(0)) > sleepGap
 	c.lastTick = c.now
-	c.feed.cap, c.feed.heartbeat = m.cap, true
+	c.feed.limits, c.feed.heartbeat = m.limits, true
 	for _, r := range c.where(needsTick) {
 		c.checkpoint(r)
 		c.expireInterests(r)
@@ -271,8 +288,12 @@ func (c *core) record(r *run, eventType string) {
 		Version: schemas.Version, Sequence: r.Event.Sequence + 1, Timestamp: c.now.UnixMilli(),
 		RunID: r.Run.ID, Type: eventType, State: r.Run.State, Data: data,
 	}
-	r.unsaved = 0
-	c.emit(store{record: r.Record, announce: true})
+	c.save(r, true)
+}
+
+func (c *core) save(r *run, announce bool) {
+	r.unsaved, r.Day = 0, c.day
+	c.emit(store{record: r.Record, announce: announce})
 }
 
 // enter moves r to a state, and stores and announces that.

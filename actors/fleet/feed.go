@@ -7,7 +7,7 @@ import (
 // feed keeps the scheduler in step with the unfinished runs.
 type feed struct {
 	epoch, sequence int64
-	cap             int
+	limits          wire.Limits
 
 	// What the next Demand will say.
 	put       []wire.Ticket
@@ -20,7 +20,7 @@ func (c *core) offer(r *run) { c.feed.put = append(c.feed.put, ticket(r)) }
 func ticket(r *run) wire.Ticket {
 	return wire.Ticket{
 		RunID: r.Run.ID, Generation: r.Run.Generation, Attempts: r.Attempt.Number, Arrival: r.Arrival, Owner: r.Run.Owner,
-		Project: r.Run.Project, ProjectCap: r.ProjectCap, Background: r.Run.Background,
+		Project: r.Run.Project, ProjectCap: r.ProjectCap, Lease: r.Lease, Provider: r.Provider, Background: r.Run.Background,
 		RejectWhenFull: r.onTrial(), Started: r.started(),
 	}
 }
@@ -38,7 +38,7 @@ func (c *core) resync(m wire.Resync) {
 	if m.Stale != 0 && m.Stale != c.feed.epoch {
 		return
 	}
-	c.feed = feed{epoch: max(c.feed.epoch, m.Seen) + 1, cap: c.feed.cap}
+	c.feed = feed{epoch: max(c.feed.epoch, m.Seen) + 1, limits: c.feed.limits}
 	for _, r := range c.where(func(*run) bool { return true }) {
 		c.offer(r)
 	}
@@ -48,7 +48,7 @@ func (c *core) resync(m wire.Resync) {
 func (c *core) demand(snapshotFor string) {
 	f := &c.feed
 	c.send(wire.Scheduler, wire.Demand{
-		Epoch: f.epoch, Sequence: f.sequence, SnapshotFor: snapshotFor, Cap: f.cap,
+		Epoch: f.epoch, Sequence: f.sequence, SnapshotFor: snapshotFor, Limits: f.limits, BackingOff: c.backingOff(),
 		Workers: c.workers.names(), Put: f.put, Release: f.release, Heartbeat: f.heartbeat,
 	})
 	f.put, f.release, f.heartbeat = nil, nil, false

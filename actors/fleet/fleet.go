@@ -10,7 +10,6 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/pifleet/pifleet/actors/internal/shell"
-	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -43,7 +42,7 @@ func (f *fleet) Receive(_ actor.Context, msg any, from wire.Address) {
 		f.life.Queue(f.recover)
 	case tickDue:
 		// Queued behind the writes, so that ticks cannot pile up on a slow disk.
-		f.life.Queue(func(context.Context) { f.life.Post(tick{cap: f.configuredCap()}) })
+		f.life.Queue(func(context.Context) { f.life.Post(tick{f.limits()}) })
 	case tick:
 		f.ticking = false
 		f.apply(msg, from)
@@ -83,12 +82,12 @@ func (f *fleet) recover(ctx context.Context) {
 		f.life.Crash(err)
 		return
 	}
-	found.cap = f.configuredCap()
+	found.limits = f.limits()
 	f.life.Post(found)
 }
 
-// configuredCap is 0 while the config is broken: better to start nothing than to guess.
-func (f *fleet) configuredCap() int {
-	settings, _ := config.Load(f.journal.Home)
-	return settings.Cap
+// limits has a cap of 0 while the config has never been good: better to start nothing than to guess.
+func (f *fleet) limits() wire.Limits {
+	settings, _ := f.journal.Config.Load()
+	return settings.Limits
 }

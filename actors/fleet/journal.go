@@ -3,6 +3,7 @@ package fleet
 import (
 	"context"
 	"errors"
+	"os"
 	"time"
 
 	"github.com/pifleet/pifleet/actors/internal/shell"
@@ -33,6 +34,7 @@ type journal struct {
 func (j *journal) recover(ctx context.Context) (found recovered, err error) {
 	latest, err := j.Ledger.Latest(ctx)
 	if latest != nil {
+		found.day = latest.Record.Day
 		var announced bool
 		if announced, err = j.Ledger.Announced(ctx, &latest.Record); err == nil && !announced {
 			err = j.complete(ctx, &latest.Record, true)
@@ -77,6 +79,8 @@ func (j *journal) perform(ctx context.Context, effects []effect) (err error) {
 		case dropNotice:
 			err = j.Ledger.DropNotice(context.WithoutCancel(ctx), e.result)
 			j.failure = err
+		case erase:
+			j.tolerate(j.erase(ctx, e))
 		case adopt:
 			j.revisions[e.runID] = e.revision
 		case markOwner:
@@ -131,6 +135,18 @@ func (j *journal) complete(ctx context.Context, record *wire.Record, announce bo
 		return j.Ledger.Announce(ctx, record)
 	}
 	return nil
+}
+
+// erase removes the record last, so that what a crash leaves is found again.
+func (j *journal) erase(ctx context.Context, e erase) error {
+	entry, err := j.Ledger.Get(ctx, e.RunID)
+	if entry == nil || entry.Revision != e.Revision {
+		return err
+	}
+	if err := os.RemoveAll(string(artifacts.Of(j.Home, e.RunID))); err != nil {
+		return err
+	}
+	return j.Ledger.Erase(ctx, e.RunID, e.Revision)
 }
 
 // tolerate logs the failure of a file that the fleet can do without.

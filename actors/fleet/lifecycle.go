@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"cmp"
+	"slices"
 
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -21,14 +22,13 @@ func (c *core) spawn(m wire.Spawn, from wire.Address) {
 	case known != nil:
 		c.reply(from, wire.Found{Run: known.Run})
 		return
-	case !c.admits(from):
+	case !c.admits(&m.Record.Run, m.Limits, from):
 		return
 	}
 	r := &run{Record: m.Record}
 	r.Arrival = c.nextArrival()
 	r.Run.State, r.Run.Generation, r.Run.CreatedAt = schemas.Queued, 1, c.now.UnixMilli()
 	c.hold(r)
-	c.feed.cap = m.Cap
 	if m.RejectWhenFull {
 		r.spawners = []wire.Address{from}
 		c.offer(r)
@@ -42,10 +42,13 @@ func (c *core) spawn(m wire.Spawn, from wire.Address) {
 }
 
 // admits reports whether there is room for another run, and otherwise answers why not.
-func (c *core) admits(from wire.Address) bool {
-	switch {
+func (c *core) admits(run *schemas.Run, limits wire.Limits, from wire.Address) bool {
+	c.feed.limits = limits
+	switch spent := cmp.Or(c.dayLimit(), c.ancestorsLimit(run)); {
 	case c.closing:
 		c.refuseClosing(from)
+	case spent != nil:
+		c.reply(from, wire.Refused{Error: *spent})
 	case len(c.runs)+c.undelivered >= maxUnfinished:
 		c.refuse(from, schemas.QueueFull,
 			"the fleet has its limit of %d unfinished runs and undelivered results; wait for some or cancel them", maxUnfinished)
@@ -91,6 +94,8 @@ func (c *core) start(r *run) {
 	start := wire.Start{
 		Attempt: r.Attempt, Task: r.Run.Task, Cwd: r.Run.Cwd, Project: r.Run.Project, Launch: r.Launch,
 		Mail: r.Mail, Begun: r.Run.Usage.Turns > 0, Interruption: r.Interruption,
+		Worktree: r.Run.Worktree, UsedMs: r.UsedMs, Retry: r.Retry, Guarded: c.guardedFrom(r),
+		MaxCost: r.Run.MaxCost, CostBefore: r.Run.Usage.Cost - r.Run.Spend().Usage.Cost,
 	}
 	start.Launch.Dedicated = start.Launch.Dedicated || r.HostDeaths >= 2
 	// A conversation stays with the model that it began with.
@@ -131,6 +136,11 @@ func (c *core) absorb(r *run, m wire.Progress) {
 	r.progress, r.Run.Activity, r.Run.WrappedUp = m.Sequence, m.Activity, r.Run.WrappedUp || m.WrappedUp
 	r.heard(m.Heard)
 	c.asked(r, m.Dialog)
+	for _, warning := range m.Warnings {
+		if !slices.Contains(r.Run.Warnings, warning) {
+			r.Run.Warnings = append(slices.Clip(r.Run.Warnings), warning)
+		}
+	}
 	if !m.Running {
 		return
 	}
@@ -138,7 +148,9 @@ func (c *core) absorb(r *run, m wire.Progress) {
 		r.unsaved = max(r.unsaved, 1)
 	}
 	r.Run.PID, r.Run.Model, r.Run.Thinking = m.PID, m.Model, m.Thinking
-	r.Run.SessionFile, r.Run.Usage = m.SessionFile, m.Usage
+	c.spend(r, m.Usage.Cost-r.Run.Usage.Cost)
+	r.Run.SessionFile, r.Run.Usage, r.Run.ResponseModel = m.SessionFile, m.Usage, cmp.Or(m.ResponseModel, r.Run.ResponseModel)
+	c.followProvider(r, m)
 	if r.Run.State == schemas.Starting {
 		c.enter(r, schemas.Running)
 	}
@@ -146,8 +158,7 @@ func (c *core) absorb(r *run, m wire.Progress) {
 
 func (c *core) checkpoint(r *run) {
 	if r.unsaved == checkpointTicks {
-		r.unsaved = 0
-		c.emit(store{record: r.Record})
+		c.save(r, false)
 	} else if r.unsaved > 0 {
 		r.unsaved++
 	}
@@ -158,6 +169,7 @@ func (c *core) settlement(m wire.Settlement) {
 		m.Progress.Dialog = nil
 		c.absorb(r, m.Progress)
 		r.Run.Output, r.Run.Truncated = m.Output, m.Truncated
+		r.Run.Changes, r.UsedMs = cmp.Or(m.Changes, r.Run.Changes), r.UsedMs+m.ElapsedMs
 		c.attemptEnded(r, m.Outcome)
 	}
 	c.tellWorker(m.Progress.Attempt, wire.Recorded{Attempt: m.Progress.Attempt})

@@ -50,7 +50,11 @@ func (c *core) carryOn(m wire.Send, from wire.Address) {
 		c.reply(from, wire.Accepted{Run: r.Run, Delivery: schemas.Steered})
 		return
 	}
-	if !c.admits(from) {
+	if c.pruned.has(m.Revision) {
+		c.refuse(from, schemas.NotFound, "the run %s has been removed, as it was older than retentionDays", r.Run.ID)
+		return
+	}
+	if !c.admits(&r.Run, m.Limits, from) {
 		return
 	}
 	if r.Interruption = ""; r.Run.Error != nil {
@@ -65,11 +69,11 @@ func (c *core) carryOn(m wire.Send, from wire.Address) {
 	r.Run.Attempt, r.Run.StartedAt, r.Run.EndedAt, r.Run.PID, r.Run.WrappedUp = 0, 0, 0, 0, false
 	r.Run.Output, r.Run.Truncated, r.Run.Error, r.Run.Undelivered = "", false, nil, nil
 	r.Attempt, r.Abort, r.Retries, r.HostDeaths = wire.Attempt{}, nil, 0, 0
+	r.UsedMs, r.Retry, r.ChildrenCost = 0, wire.Retry{}, 0
 	r.Arrival, r.Run.State = c.nextArrival(), schemas.Queued
 	r.accept(m)
 	r.ContinuedBy = m.RequestID
 
-	c.feed.cap = m.Cap
 	c.hold(r)
 	c.emit(adopt{r.Run.ID, m.Revision})
 	c.enter(r, schemas.Queued)

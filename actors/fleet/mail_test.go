@@ -11,7 +11,7 @@ import (
 )
 
 func message(id, text string) wire.Send {
-	return wire.Send{RunID: id, RequestID: text, Text: text, Cap: 4}
+	return wire.Send{RunID: id, RequestID: text, Text: text, Limits: wire.Limits{Cap: 4}}
 }
 
 func TestMailIsStoredThenRepeatedUntilItIsRead(t *testing.T) {

@@ -32,6 +32,12 @@ func (c *core) census() wire.Counted {
 	return count(maps.Values(c.runs), func(*run) bool { return true })
 }
 
+func (c *core) load() wire.Counted {
+	load := c.census()
+	load.SpentToday, load.BackingOff = c.today().Cost, c.backingOff()
+	return load
+}
+
 func count(runs iter.Seq[*run], include func(*run) bool) (counted wire.Counted) {
 	for r := range runs {
 		switch {

@@ -30,6 +30,9 @@ type scene struct {
 	now    time.Time
 	stored map[string]wire.Record
 	inbox  map[schemas.ResultID]wire.Notice
+	limits wire.Limits
+	// day is that of the latest record.
+	day wire.Day
 	// marked holds the owners' markers, and news the projects'.
 	marked map[string]bool
 	news   map[string]string
@@ -39,7 +42,7 @@ type scene struct {
 
 func newScene(t *testing.T) *scene {
 	s := &scene{
-		T: t, now: time.Unix(1000, 0), stored: map[string]wire.Record{},
+		T: t, limits: wire.Limits{Cap: 4}, now: time.Unix(1000, 0), stored: map[string]wire.Record{},
 		inbox: map[schemas.ResultID]wire.Notice{}, marked: map[string]bool{}, news: map[string]string{},
 	}
 	s.restart()
@@ -55,7 +58,7 @@ func (s *scene) restart() {
 		}
 	}
 	s.core, s.now = newCore(), s.now.Add(time.Second)
-	s.apply(recovered{records: unfinished, notices: slices.Collect(maps.Values(s.inbox)), cap: 4})
+	s.apply(recovered{records: unfinished, notices: slices.Collect(maps.Values(s.inbox)), day: s.day, limits: s.limits})
 }
 
 // apply sums up a message's effects, leaving out the routine ones.
@@ -65,7 +68,7 @@ func (s *scene) apply(msg any) string {
 	for _, e := range s.effects {
 		switch e := e.(type) {
 		case store:
-			s.stored[e.record.Run.ID] = e.record
+			s.stored[e.record.Run.ID], s.day = e.record, e.record.Day
 			if notice, owned := e.record.Notice(); owned {
 				s.inbox[wire.ResultOf(&notice.Run)] = notice
 			}
@@ -78,6 +81,8 @@ func (s *scene) apply(msg any) string {
 			s.news[e.project] = e.news.Text
 		case reply:
 			said = append(said, "reply "+describe(e.msg))
+		case erase:
+			said = append(said, "erase "+e.RunID)
 		case removeEnv:
 			said = append(said, "remove "+e.ref)
 		case send:
@@ -134,7 +139,7 @@ func (s *scene) expect(msg any, want string) {
 func (s *scene) pass(n int) (said string) {
 	for range n {
 		s.now = s.now.Add(tickEvery)
-		said = fmt.Sprint(said, s.apply(tick{cap: 4}))
+		said = fmt.Sprint(said, s.apply(tick{s.limits}))
 	}
 	return said
 }
@@ -147,7 +152,7 @@ func (s *scene) expectAfter(ticks int, want string) {
 }
 
 func spawn(id string) wire.Spawn {
-	return wire.Spawn{Cap: 4, Record: wire.Record{Run: schemas.Run{ID: id, Background: true}}}
+	return wire.Spawn{Limits: wire.Limits{Cap: 4}, Record: wire.Record{Run: schemas.Run{ID: id, Background: true}}}
 }
 
 func (s *scene) grant(id string) wire.Grant {
@@ -159,12 +164,17 @@ func attempt(id string) wire.Attempt {
 }
 
 func (s *scene) started(id string, changes ...func(*wire.Record)) {
+	s.queue(id, changes...)
+	s.apply(s.grant(id))
+}
+
+func (s *scene) queue(id string, changes ...func(*wire.Record)) string {
 	request := spawn(id)
+	request.Limits = s.limits
 	for _, change := range changes {
 		change(&request.Record)
 	}
-	s.apply(request)
-	s.apply(s.grant(id))
+	return s.apply(request)
 }
 
 func (s *scene) succeed(id string) string {

@@ -1,41 +1,15 @@
 package host
 
 import (
-	"context"
 	"io"
 	"os"
-	"os/exec"
 	"strings"
-	"time"
-
-	"golang.org/x/mod/semver"
 
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
 )
 
-const (
-	oldestPi  = "1.0.0"
-	tailBytes = 4 << 10
-)
-
-// checkVersion refuses a Pi that is known to be too old.
-func checkVersion(version string) *schemas.Error {
-	if !semver.IsValid("v"+version) || semver.Compare("v"+version, "v"+oldestPi) >= 0 {
-		return nil
-	}
-	return schemas.Errorf(schemas.PiTooOld, "this is Pi %s and pifleet needs %s or newer; run `pi update`", version, oldestPi)
-}
-
-// askVersion is for a Pi that exited without a hello, as one does that is too old for our flags.
-func askVersion(ctx context.Context, failed *exec.Cmd, commandWords int) string {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
-	defer cancel()
-	cmd := exec.CommandContext(ctx, failed.Path, append(failed.Args[1:commandWords:commandWords], "--version")...)
-	cmd.Dir, cmd.Env, cmd.WaitDelay = failed.Dir, failed.Env, drainGrace
-	said, _ := cmd.CombinedOutput()
-	return strings.TrimSpace(string(said))
-}
+const tailBytes = 4 << 10
 
 func died(exit *os.ProcessState, greeted bool, stderr string) *schemas.Error {
 	cause := schemas.Errorf(schemas.HostDied, "the session host died (%s)", exit)

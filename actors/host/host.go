@@ -26,10 +26,11 @@ const (
 
 // New describes the actor of one host, as a child of its worker. The process
 // ends with the actor's life, so a restart only reports that it is down.
-func New(env shell.Env, spec local.HostSpec) *actor.Props {
+// The process starts after the delay.
+func New(env shell.Env, spec local.HostSpec, delay time.Duration) *actor.Props {
 	var begun atomic.Bool
 	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
-		return &host{env: env, life: life, spec: spec, restarted: begun.Swap(true), sessions: map[string]*actor.PID{}}
+		return &host{env: env, life: life, spec: spec, delay: delay, restarted: begun.Swap(true), sessions: map[string]*actor.PID{}}
 	})
 }
 
@@ -37,6 +38,7 @@ type host struct {
 	env       shell.Env
 	life      *shell.Life
 	spec      local.HostSpec
+	delay     time.Duration
 	restarted bool
 
 	// process is nil until Pi has said hello; early holds the commands that wait for that.
@@ -44,6 +46,7 @@ type host struct {
 	early    []hostpipe.Command
 	sessions map[string]*actor.PID
 
+	alive   context.Context
 	kill    context.CancelCauseFunc
 	beating bool
 	silence int
@@ -51,12 +54,16 @@ type host struct {
 
 type (
 	ready struct{ process *process }
+	due   struct{}
 	beat  struct{}
 )
 
 func (h *host) Receive(c actor.Context, msg any, _ wire.Address) {
 	switch m := msg.(type) {
 	case *actor.Started:
+		h.alive, h.kill = context.WithCancelCause(context.Background())
+		h.life.After(h.delay, due{})
+	case due:
 		h.start()
 	case ready:
 		h.process, h.silence = m.process, 0
@@ -84,8 +91,6 @@ func (h *host) Receive(c actor.Context, msg any, _ wire.Address) {
 }
 
 func (h *host) start() {
-	var alive context.Context
-	alive, h.kill = context.WithCancelCause(context.Background())
 	if h.restarted {
 		h.life.Post(local.HostDown{Cause: schemas.Errorf(schemas.HostDied,
 			"pifleet failed while supervising the session host; the daemon's log has the cause")})
@@ -93,7 +98,7 @@ func (h *host) start() {
 	}
 	h.life.Go(func(life context.Context) {
 		defer context.AfterFunc(life, func() { h.kill(nil) })()
-		cause := run(alive, h.env, h.spec, h.life.Post)
+		cause := run(h.alive, h.env, h.spec, h.life.Post)
 		if life.Err() == nil {
 			h.env.Log.Warn("a session host ended", "cause", cause)
 		}

@@ -18,6 +18,7 @@ import (
 	"github.com/pifleet/pifleet/actors/internal/local"
 	"github.com/pifleet/pifleet/actors/internal/shell"
 	"github.com/pifleet/pifleet/extension"
+	"github.com/pifleet/pifleet/internal/pi"
 	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/hostpipe"
@@ -83,7 +84,9 @@ func run(ctx context.Context, env shell.Env, spec local.HostSpec, post func(any)
 		return cause
 	}
 	if !greeted {
-		if tooOld := checkVersion(askVersion(ctx, p.cmd, len(spec.Command))); tooOld != nil {
+		// A Pi that is too old for our flags exits without a hello.
+		version, _ := pi.Version(ctx, spec.Command, p.cmd.Env)
+		if tooOld := pi.CheckVersion(version); tooOld != nil {
 			return tooOld
 		}
 	}
@@ -95,9 +98,8 @@ func start(ctx context.Context, env shell.Env, spec local.HostSpec, marker procs
 	if err != nil {
 		return nil, err
 	}
-	cmd := exec.CommandContext(ctx, spec.Command[0], slices.Concat(spec.Command[1:], piFlags, []string{entry})...)
-	cmd.Dir, cmd.Env = spec.Dir, append(slices.Clone(spec.Env), string(marker))
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd := pi.Command(ctx, spec.Command, append(slices.Clone(spec.Env), string(marker)), append(slices.Clone(piFlags), entry)...)
+	cmd.Dir, cmd.SysProcAttr = spec.Dir, &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, termGrace
 
 	pipe, theirPipe, err := socketPair()
@@ -150,7 +152,7 @@ func (p *process) read(post func(any)) (greeted bool, err error) {
 		case json.Unmarshal(lines.Bytes(), &frame) != nil:
 			// Only the last line of a dying host is torn.
 		case frame.Type == hostpipe.Hello:
-			if tooOld := checkVersion(frame.Text); tooOld != nil {
+			if tooOld := pi.CheckVersion(frame.Text); tooOld != nil {
 				return false, tooOld
 			}
 			greeted = true

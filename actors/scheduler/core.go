@@ -36,7 +36,8 @@ func (c *core) apply(d wire.Demand) (out []any) {
 	case d.Epoch != c.epoch || d.Sequence != c.sequence+1:
 		return c.resync(d.Epoch)
 	}
-	c.epoch, c.sequence, c.workers, c.queue.cap = d.Epoch, d.Sequence, d.Workers, d.Cap
+	c.epoch, c.sequence, c.workers = d.Epoch, d.Sequence, d.Workers
+	c.queue.Limits, c.queue.backingOff = d.Limits, d.BackingOff
 	for _, runID := range d.Release {
 		c.queue.release(runID)
 		delete(c.refused, runID)
@@ -94,7 +95,7 @@ func (c *core) reason(t wire.Ticket) string {
 	switch {
 	case len(c.workers) == 0:
 		return "no worker is taking runs"
-	case c.queue.cap == 0:
+	case c.queue.Cap == 0:
 		return "the config cannot be read, so the cap is unknown; `pifleet status` says why"
 	default:
 		return c.queue.obstacle(t)

@@ -31,7 +31,7 @@ func TestFollowingTheFeed(t *testing.T) {
 		{"a snapshot with the slot held", wire.Demand{Epoch: 7, SnapshotFor: "me", Put: []wire.Ticket{started, b}}, nil},
 		{"the release", wire.Demand{Epoch: 7, Sequence: 1, Release: []string{"a"}}, []any{grant(7, "b")}},
 	} {
-		step.demand.Cap, step.demand.Workers = 1, []string{"w"}
+		step.demand.Limits.Cap, step.demand.Workers = 1, []string{"w"}
 		if got := c.apply(step.demand); !reflect.DeepEqual(got, step.want) {
 			t.Fatalf("%s gave %+v, want %+v", step.what, got, step.want)
 		}
@@ -40,7 +40,7 @@ func TestFollowingTheFeed(t *testing.T) {
 
 func TestWithoutAWorkerRunsWaitAndSaySo(t *testing.T) {
 	c := newCore("me")
-	out := c.apply(wire.Demand{Epoch: 1, SnapshotFor: "me", Cap: 4, Put: []wire.Ticket{{RunID: "a"}}})
+	out := c.apply(wire.Demand{Epoch: 1, SnapshotFor: "me", Limits: wire.Limits{Cap: 4}, Put: []wire.Ticket{{RunID: "a"}}})
 	place := c.locate(wire.Locate{RunIDs: []string{"a", "unknown"}}).Places
 	if want := map[string]wire.Place{"a": {Position: 1, Reason: "no worker is taking runs"}}; len(out) > 0 || !reflect.DeepEqual(place, want) {
 		t.Fatalf("sent %v, located %v", out, place)

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"cmp"
-	"fmt"
 	"slices"
 
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -13,32 +12,33 @@ const foregroundStreak = 8
 
 // queue holds the slots, and the runs that wait for one.
 //
-// Waiting runs stand in lanes, one for each owner, project and class. The lane
-// served longest ago goes first, and a lane whose project is full keeps its
-// place without holding up the others.
+// The runs of one owner, project and class are a party. The party served longest
+// ago goes first, with its oldest run that can start. A party has a lane for each
+// set of gates, and a lane at a closed gate keeps its place and holds up no other.
 type queue struct {
-	cap      int
-	held     map[string]wire.Ticket
-	waiting  map[string]wire.Ticket
-	lanes    []*lane
-	projects map[string]*project
-	streak   streak
+	wire.Limits
+	backingOff map[string]string
+
+	held    map[string]wire.Ticket
+	waiting map[string]wire.Ticket
+	lanes   []*lane
+	gates   map[gateKey]*gate
+	streak  streak
+}
+
+type party struct {
+	owner, project string
+	background     bool
 }
 
 type laneKey struct {
-	owner, project string
-	background     bool
+	party
+	needs needs
 }
 
 type lane struct {
 	laneKey
 	tickets []wire.Ticket // by arrival
-}
-
-type project struct {
-	cap, held, waiting int
-	capAsOf            int64
-	streak             streak
 }
 
 // streak counts the foreground starts since the last background one.
@@ -54,64 +54,57 @@ func (s *streak) count(background bool) {
 }
 
 func newQueue() *queue {
-	return &queue{held: map[string]wire.Ticket{}, waiting: map[string]wire.Ticket{}, projects: map[string]*project{}}
+	return &queue{held: map[string]wire.Ticket{}, waiting: map[string]wire.Ticket{}, gates: map[gateKey]*gate{}}
 }
 
-// put adds a run, or notes that it has started. A repeat changes nothing.
+// put adds a run, or notes how it has changed. A repeat changes nothing.
 func (q *queue) put(t wire.Ticket) {
-	if _, ok := q.held[t.RunID]; ok {
+	if before, ok := q.held[t.RunID]; ok {
 		q.held[t.RunID] = t
+		q.count(t, +1, 0)
+		q.count(before, -1, 0)
 		return
 	}
 	q.release(t.RunID)
-	p := q.projects[t.Project]
-	if p == nil {
-		p = &project{}
-		q.projects[t.Project] = p
-	}
-	if t.ProjectCap != 0 && t.Arrival >= p.capAsOf {
-		p.cap, p.capAsOf = t.ProjectCap, t.Arrival
-	}
 	if t.Started {
 		q.held[t.RunID] = t
-		p.held++
-		return
+		q.count(t, +1, 0)
+	} else {
+		q.join(t)
 	}
-	q.waiting[t.RunID] = t
-	p.waiting++
-	at, index := q.find(t)
-	if at < 0 {
-		q.lanes = append(q.lanes, &lane{laneKey: keyOf(t)})
-		at = len(q.lanes) - 1
+	if project := q.gates[gateKey{projectGate, t.Project}]; t.ProjectCap != 0 && t.Arrival >= project.capAsOf {
+		project.cap, project.capAsOf = t.ProjectCap, t.Arrival
 	}
-	q.lanes[at].tickets = slices.Insert(q.lanes[at].tickets, index, t)
 }
 
 // release frees a run's slot or its place in the queue. A repeat changes nothing.
 func (q *queue) release(runID string) {
 	if t, ok := q.held[runID]; ok {
 		delete(q.held, runID)
-		q.projects[t.Project].held--
-		q.forget(t.Project)
+		q.count(t, -1, 0)
 	}
 	if t, ok := q.waiting[runID]; ok {
 		q.leave(t)
-		q.forget(t.Project)
 	}
 }
 
-func (q *queue) forget(name string) {
-	if p := q.projects[name]; p.held+p.waiting == 0 {
-		delete(q.projects, name)
+func (q *queue) join(t wire.Ticket) {
+	q.waiting[t.RunID] = t
+	q.count(t, 0, +1)
+	at := q.laneOf(t)
+	if at < 0 {
+		at, q.lanes = len(q.lanes), append(q.lanes, &lane{laneKey: keyOf(t)})
 	}
+	l := q.lanes[at]
+	l.tickets = slices.Insert(l.tickets, l.ahead(t), t)
 }
 
-// leave takes a waiting run out of its lane.
 func (q *queue) leave(t wire.Ticket) {
 	delete(q.waiting, t.RunID)
-	q.projects[t.Project].waiting--
-	at, index := q.find(t)
-	switch l := q.lanes[at]; {
+	q.count(t, 0, -1)
+	at := q.laneOf(t)
+	l := q.lanes[at]
+	switch index := l.ahead(t); {
 	case len(l.tickets) == 1:
 		q.lanes = slices.Delete(q.lanes, at, at+1)
 	case index == 0:
@@ -121,70 +114,87 @@ func (q *queue) leave(t wire.Ticket) {
 	}
 }
 
-// find returns the index of t's lane, or -1, and where t belongs in that lane.
-func (q *queue) find(t wire.Ticket) (at, index int) {
-	at = slices.IndexFunc(q.lanes, func(l *lane) bool { return l.laneKey == keyOf(t) })
-	if at >= 0 {
-		index, _ = slices.BinarySearchFunc(q.lanes[at].tickets, t, byArrival)
-	}
-	return at, index
+// laneOf returns the index of t's lane, or -1.
+func (q *queue) laneOf(t wire.Ticket) int {
+	key := keyOf(t)
+	return slices.IndexFunc(q.lanes, func(l *lane) bool { return l.laneKey == key })
+}
+
+// ahead counts the lane's runs that arrived before t.
+func (l *lane) ahead(t wire.Ticket) int {
+	n, _ := slices.BinarySearchFunc(l.tickets, t, byArrival)
+	return n
 }
 
 // start gives a free slot to the run whose turn it is.
 func (q *queue) start() (wire.Ticket, bool) {
-	if len(q.held) >= q.cap {
+	if len(q.held) >= q.Cap {
 		return wire.Ticket{}, false
 	}
-	at := q.turn(q.streak, func(l *lane) bool { return !q.projectFull(l.project) })
-	if at < 0 {
+	open := slices.DeleteFunc(slices.Clone(q.lanes), func(l *lane) bool {
+		_, closed := q.closed(l.needs)
+		return closed
+	})
+	if len(open) == 0 {
 		return wire.Ticket{}, false
 	}
-	// A project under its own cap also keeps its own streak. Otherwise its slots
+	next := turn(q.streak, open)
+	// A gate that is narrower than the fleet keeps its own streak. Otherwise it
 	// could always come free on the same class's turn, and the other would starve.
-	name := q.lanes[at].project
-	p := q.projects[name]
-	if p.cap != 0 && p.cap < q.cap {
-		at = q.turn(p.streak, func(l *lane) bool { return l.project == name })
+	for kind := range next.needs {
+		if key := next.needs[kind]; q.capOf(key) != 0 && q.capOf(key) < q.Cap {
+			open = slices.DeleteFunc(open, func(l *lane) bool { return l.needs[kind] != key })
+			next = turn(q.gates[key].streak, open)
+		}
 	}
-	l := q.lanes[at]
-	t := l.tickets[0]
-	q.lanes = append(slices.Delete(q.lanes, at, at+1), l)
-	q.leave(t)
+	t := next.tickets[0]
+	served := slices.DeleteFunc(open, func(l *lane) bool { return l.party != next.party })
+	q.lanes = append(slices.DeleteFunc(q.lanes, func(l *lane) bool { return slices.Contains(served, l) }), served...)
 	q.held[t.RunID] = t
-	p.held++
+	q.count(t, +1, 0)
+	q.leave(t)
 	q.streak.count(t.Background)
-	p.streak.count(t.Background)
+	for _, key := range next.needs {
+		q.gates[key].streak.count(t.Background)
+	}
 	return t, true
 }
 
-// turn returns the first eligible lane of the class that is due, else of the other, else -1.
-func (q *queue) turn(s streak, eligible func(*lane) bool) int {
-	at := slices.IndexFunc(q.lanes, func(l *lane) bool { return l.background == s.backgroundDue() && eligible(l) })
-	if at < 0 {
-		at = slices.IndexFunc(q.lanes, eligible)
+// turn takes the first party of the class that is due, else of the other, and returns the lane of its oldest run.
+func turn(s streak, open []*lane) *lane {
+	next := open[max(slices.IndexFunc(open, func(l *lane) bool { return l.background == s.backgroundDue() }), 0)]
+	for _, l := range open {
+		if l.party == next.party && byArrival(l.tickets[0], next.tickets[0]) < 0 {
+			next = l
+		}
 	}
-	return at
-}
-
-func (q *queue) projectFull(name string) bool {
-	p := q.projects[name]
-	return p.cap != 0 && p.held >= p.cap
+	return next
 }
 
 // position is t's place in the order of starts if nothing else arrives and no
-// project is full. It takes time by the number of lanes, not of runs.
+// gate is closed. It takes time by the number of lanes, not of runs.
 func (q *queue) position(t wire.Ticket) int {
-	own, index := q.find(t)
-	sameClass, otherClass := index, 0
-	for at, l := range q.lanes {
-		switch {
-		case l.background != t.Background:
+	own, index, otherClass := keyOf(t).party, 0, 0
+	var order []party
+	lengths := map[party]int{}
+	for _, l := range q.lanes {
+		if l.background != t.Background {
 			otherClass += len(l.tickets)
-		case at < own:
-			sameClass += min(len(l.tickets), index+1)
-		case at > own:
-			sameClass += min(len(l.tickets), index)
+			continue
 		}
+		if lengths[l.party] == 0 {
+			order = append(order, l.party)
+		}
+		if lengths[l.party] += len(l.tickets); l.party == own {
+			index += l.ahead(t)
+		}
+	}
+	sameClass, rounds := 0, index+1
+	for _, p := range order {
+		if p == own {
+			rounds = index
+		}
+		sameClass += min(lengths[p], rounds)
 	}
 	otherTurns := (int(q.streak) + sameClass) / foregroundStreak
 	if t.Background {
@@ -193,15 +203,9 @@ func (q *queue) position(t wire.Ticket) int {
 	return sameClass + min(otherClass, otherTurns) + 1
 }
 
-// obstacle says which cap keeps t waiting.
-func (q *queue) obstacle(t wire.Ticket) string {
-	if p := q.projects[t.Project]; q.projectFull(t.Project) {
-		return fmt.Sprintf("the project's cap is reached (%d of %d running)", p.held, p.cap)
-	}
-	return fmt.Sprintf("the fleet's cap is reached (%d of %d running)", len(q.held), q.cap)
+func keyOf(t wire.Ticket) laneKey {
+	return laneKey{party{t.Owner, t.Project, t.Background}, needsOf(t)}
 }
-
-func keyOf(t wire.Ticket) laneKey { return laneKey{t.Owner, t.Project, t.Background} }
 
 func byArrival(a, b wire.Ticket) int {
 	return cmp.Or(cmp.Compare(a.Arrival, b.Arrival), cmp.Compare(a.RunID, b.RunID))

@@ -44,7 +44,7 @@ func TestOrderOfStarts(t *testing.T) {
 		"z1 z2 A1 A2 A3 A4 A5 A6 A7 A8 A9 B1 B2 B3 B4 B5 B6 B7 B8": "A1 B1 A2 B2 A3 B3 A4 B4 z1 A5 B5 A6 B6 A7 B7 A8 B8 z2 A9",
 	} {
 		q := newQueue()
-		q.cap = 1
+		q.Cap = 1
 		fill(q, queued)
 		if got := strings.Join(drain(q), " "); got != want {
 			t.Errorf("%s started as %s, want %s", queued, got, want)
@@ -54,7 +54,7 @@ func TestOrderOfStarts(t *testing.T) {
 
 func TestLatestSpawnSetsTheProjectsCap(t *testing.T) {
 	q := newQueue()
-	q.cap = 10
+	q.Cap = 10
 	for i, step := range []struct{ projectCap, held int }{{1, 1}, {1, 1}, {0, 1}, {3, 3}, {1, 3}} {
 		q.put(wire.Ticket{RunID: fmt.Sprint(i), Arrival: int64(i), ProjectCap: step.projectCap})
 		for _, ok := q.start(); ok; {
@@ -76,24 +76,71 @@ func drawTicket(t *rapid.T, arrival int, projects ...string) wire.Ticket {
 	}
 }
 
+// writing gives some tickets their project's lease.
+func writing(t *rapid.T, ticket wire.Ticket) wire.Ticket {
+	ticket.Lease = rapid.SampledFrom([]string{"", ticket.Project}).Draw(t, "lease")
+	return ticket
+}
+
+func routed(t *rapid.T, ticket wire.Ticket) wire.Ticket {
+	ticket.Provider = rapid.SampledFrom([]string{"", "p", "q"}).Draw(t, "provider")
+	return ticket
+}
+
+func TestBlockedRunsSayWhyAndHoldUpNoOther(t *testing.T) {
+	q := newQueue()
+	q.Limits, q.backingOff = wire.Limits{Cap: 9, Providers: map[string]int{"narrow": 1}}, map[string]string{"tired": "resting"}
+	for i, ticket := range []wire.Ticket{
+		{RunID: "w1", Lease: "/a"},
+		{RunID: "w2", Lease: "/a"},
+		{RunID: "n1", Provider: "narrow"},
+		{RunID: "n2", Provider: "narrow"},
+		{RunID: "t1", Provider: "tired"},
+		{RunID: "reader"},
+		{RunID: "elsewhere", Lease: "/b"},
+	} {
+		ticket.Arrival = int64(i)
+		q.put(ticket)
+	}
+	var started []string
+	for ticket, ok := q.start(); ok; ticket, ok = q.start() {
+		started = append(started, ticket.RunID)
+	}
+	if want := []string{"w1", "n1", "reader", "elsewhere"}; !slices.Equal(started, want) {
+		t.Errorf("started %v, want %v", started, want)
+	}
+	for id, says := range map[string]string{"w2": "w1 holds the writer lease", "n2": "narrow is reached (1 of 1", "t1": "tired is resting"} {
+		if reason := q.obstacle(q.waiting[id]); !strings.Contains(reason, says) {
+			t.Errorf("%s waits because %s", id, reason)
+		}
+	}
+}
+
 // The model is what a fleet would see: which runs it has queued, and which were granted.
 func TestCapHoldsAndNoSlotLeaksOrIdles(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		q, arrivals := newQueue(), 0
-		q.cap = 3
+		q.Limits = wire.Limits{Cap: 3, Providers: map[string]int{"p": 2}}
 		waiting, running := map[string]wire.Ticket{}, map[string]wire.Ticket{}
 		hasRoom := func(ticket wire.Ticket) bool {
-			inProject := 0
+			inProject, onProvider := 0, 0
 			for _, other := range running {
 				if other.Project == ticket.Project {
 					inProject++
 				}
+				if other.Provider == ticket.Provider {
+					onProvider++
+				}
+				if other.Lease == ticket.Lease && ticket.Lease != "" {
+					return false
+				}
 			}
-			return len(running) < q.cap && (ticket.ProjectCap == 0 || inProject < ticket.ProjectCap)
+			return len(running) < q.Cap && (ticket.ProjectCap == 0 || inProject < ticket.ProjectCap) &&
+				(ticket.Provider != "p" || onProvider < 2) && q.backingOff[ticket.Provider] == ""
 		}
 		spawn := func(t *rapid.T) {
 			arrivals++
-			ticket := drawTicket(t, arrivals, "one", "two", "free")
+			ticket := routed(t, writing(t, drawTicket(t, arrivals, "one", "two", "free")))
 			waiting[ticket.RunID] = ticket
 			q.put(ticket)
 		}
@@ -113,11 +160,19 @@ func TestCapHoldsAndNoSlotLeaksOrIdles(t *testing.T) {
 					}
 				}
 			},
-			"change the cap": func(t *rapid.T) { q.cap = rapid.IntRange(1, 5).Draw(t, "cap") },
+			"learn a running run's provider": func(t *rapid.T) {
+				id := fmt.Sprint(rapid.IntRange(0, arrivals).Draw(t, "run"))
+				if ticket, ok := running[id]; ok {
+					running[id] = routed(t, ticket)
+					q.put(running[id])
+				}
+			},
+			"back off":       func(t *rapid.T) { q.backingOff = map[string]string{routed(t, wire.Ticket{}).Provider: "resting"} },
+			"change the cap": func(t *rapid.T) { q.Cap = rapid.IntRange(1, 5).Draw(t, "cap") },
 			"": func(t *rapid.T) {
 				for ticket, ok := q.start(); ok; ticket, ok = q.start() {
 					if _, queued := waiting[ticket.RunID]; !queued || !hasRoom(ticket) {
-						t.Fatalf("granted %+v with %v running under a cap of %d", ticket, running, q.cap)
+						t.Fatalf("granted %+v with %v running under a cap of %d", ticket, running, q.Cap)
 					}
 					delete(waiting, ticket.RunID)
 					running[ticket.RunID] = ticket
@@ -129,10 +184,11 @@ func TestCapHoldsAndNoSlotLeaksOrIdles(t *testing.T) {
 				}
 			},
 		})
+		q.backingOff = nil
 		for id := range running {
 			q.release(id)
 		}
-		if started := drain(q); len(started) != len(waiting) || len(q.held)+len(q.lanes)+len(q.projects) > 0 {
+		if started := drain(q); len(started) != len(waiting) || len(q.held)+len(q.lanes)+len(q.gates) > 0 {
 			t.Fatalf("%d of %d started, and the queue kept %+v", len(started), len(waiting), q)
 		}
 	})
@@ -143,14 +199,14 @@ func TestCapHoldsAndNoSlotLeaksOrIdles(t *testing.T) {
 func TestNothingStarves(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		q, arrivals := newQueue(), 0
-		q.cap = rapid.IntRange(1, 4).Draw(t, "cap")
+		q.Cap = rapid.IntRange(1, 4).Draw(t, "cap")
 		arrive := func(like wire.Ticket) {
 			arrivals++
 			like.RunID, like.Arrival = fmt.Sprint(arrivals), int64(arrivals)
 			q.put(like)
 		}
 		for range rapid.IntRange(2, 10).Draw(t, "kinds") {
-			ticket := drawTicket(t, 0, "one", "two", "free")
+			ticket := writing(t, drawTicket(t, 0, "one", "two", "free"))
 			arrive(ticket)
 			arrive(ticket)
 		}
@@ -180,9 +236,9 @@ func TestNothingStarves(t *testing.T) {
 func TestPositionIsTheOrderOfStarts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		q := newQueue()
-		q.cap, q.streak = 1, streak(rapid.IntRange(0, foregroundStreak).Draw(t, "streak"))
+		q.Cap, q.streak = 1, streak(rapid.IntRange(0, foregroundStreak).Draw(t, "streak"))
 		for i := range rapid.IntRange(1, 60).Draw(t, "runs") {
-			q.put(drawTicket(t, i, "free", "other"))
+			q.put(routed(t, writing(t, drawTicket(t, i, "free", "other"))))
 		}
 		predicted := make([]string, len(q.waiting))
 		for id, ticket := range q.waiting {
@@ -198,7 +254,7 @@ func BenchmarkOneRunThroughAQueueOf(b *testing.B) {
 	for _, length := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(length), func(b *testing.B) {
 			q, arrivals := newQueue(), 0
-			q.cap = 1
+			q.Cap = 1
 			arrive := func() wire.Ticket {
 				arrivals++
 				t := wire.Ticket{RunID: fmt.Sprint(arrivals), Arrival: int64(arrivals), Owner: fmt.Sprint(arrivals % 8)}

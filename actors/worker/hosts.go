@@ -1,6 +1,8 @@
 package worker
 
 import (
+	"time"
+
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/pifleet/pifleet/actors/host"
@@ -14,7 +16,7 @@ type idleFor struct{ host, spell int }
 func (w *worker) seat(c actor.Context, session string, spec local.HostSpec) *actor.PID {
 	id, fresh := w.pool.seat(session, spec)
 	if fresh {
-		w.hosts[id] = c.SpawnPrefix(host.New(w.env, spec), "host")
+		w.hosts[id] = c.SpawnPrefix(host.New(w.env, spec, w.pool.stagger(time.Now())), "host")
 	}
 	return w.hosts[id]
 }

@@ -14,6 +14,9 @@ const (
 	maxIdleHosts = 4
 )
 
+// startGap keeps Pis that start together from contending for the locks on their credentials.
+const startGap = 100 * time.Millisecond
+
 // pool decides which host each session sits on, and when a host is retired.
 type pool struct {
 	// hosts is in order of last use, oldest first.
@@ -21,6 +24,8 @@ type pool struct {
 	seats map[string]*pooled
 	// serial numbers hosts and their idle spells.
 	serial int
+	// nextStart is the earliest time at which another host may start.
+	nextStart time.Time
 }
 
 type pooled struct {
@@ -49,6 +54,13 @@ func (p *pool) seat(session string, spec local.HostSpec) (id int, fresh bool) {
 	h.spell = 0
 	p.seats[session] = h
 	return h.id, fresh
+}
+
+// stagger returns how long a new host must wait to start.
+func (p *pool) stagger(now time.Time) time.Duration {
+	delay := max(p.nextStart.Sub(now), 0)
+	p.nextStart = now.Add(delay + startGap)
+	return delay
 }
 
 func (p *pool) hostOf(session string) (id int, seated bool) {

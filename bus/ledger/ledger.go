@@ -145,6 +145,14 @@ func (l *Ledger) Discard(ctx context.Context, revision uint64) error {
 	return nil
 }
 
+// Erase deletes a run's events, and then its only revision.
+func (l *Ledger) Erase(ctx context.Context, runID string, revision uint64) error {
+	if err := l.events.Purge(ctx, jetstream.WithPurgeSubject(bus.EventSubject(runID, ">"))); err != nil {
+		return fmt.Errorf("erase the events of run %s: %w", runID, err)
+	}
+	return l.Discard(ctx, revision)
+}
+
 // Unfinished returns the unfinished runs and reads no others. On the way it
 // discards the revisions that a crash left, so it is for the writer alone.
 func (l *Ledger) Unfinished(ctx context.Context) ([]Entry, error) {

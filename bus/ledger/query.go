@@ -22,6 +22,11 @@ func (l *Ledger) Get(ctx context.Context, runID string) (*Entry, error) {
 // Latest returns the entry written last, or nil if there is none.
 func (l *Ledger) Latest(ctx context.Context) (*Entry, error) { return l.last(ctx, runPrefix+">") }
 
+// After returns the first entry that was written after a revision, or nil if there is none.
+func (l *Ledger) After(ctx context.Context, revision uint64) (*Entry, error) {
+	return entryOf(l.runs.GetMsg(ctx, revision+1, jetstream.WithGetMsgSubject(runPrefix+">")))
+}
+
 // Resolve returns the id that ref stands for, among an owner's runs if one is given. It tries, in any letter case: a
 // whole id, the name of one unfinished run, the latest run of that name, and
 // the prefix of one id.

@@ -62,9 +62,9 @@ func (a *app) exit(ctx context.Context, cmd *cobra.Command, err error) int {
 func exitFor(code schemas.Code) exitCode {
 	switch code {
 	case schemas.InvalidRequest, schemas.NotFound, schemas.AmbiguousRun, schemas.UnknownRole, schemas.BadConfig, schemas.BadDirectory,
-		schemas.WrongState:
+		schemas.WrongState, schemas.NoWorktree:
 		return exitWrongUse
-	case schemas.FleetFull, schemas.QueueFull, schemas.RunsActive, schemas.Busy:
+	case schemas.FleetFull, schemas.QueueFull, schemas.RunsActive, schemas.Busy, schemas.SpendLimit:
 		return exitRefused
 	default:
 		return exitBroken

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"strings"
 	"time"
 
@@ -22,6 +23,13 @@ func choiceFlag[T choices](cmd *cobra.Command, into *T, name, usage string) {
 	})
 	_ = cmd.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(values, cobra.ShellCompDirectiveNoFileComp))
 }
+
+// jsonFlag decodes its value into what it points to.
+type jsonFlag struct{ into any }
+
+func (f jsonFlag) Set(value string) error { return json.Unmarshal([]byte(value), f.into) }
+func (jsonFlag) String() string           { return "" }
+func (jsonFlag) Type() string             { return "json" }
 
 // milliseconds rounds up, since the API reads 0 as "the default".
 func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }

@@ -37,8 +37,8 @@ func (a *app) root() *cobra.Command {
 A command that needs the daemon starts it. Wherever a command takes an ID, a
 unique prefix or the run's name will do.
 
-Exit codes: 0 success, 1 a run did not succeed, 2 wrong use, 3 refused for now,
-4 pifleet failed, 124 wait timed out, 130 interrupted.`,
+Exit codes: 0 success, 1 a run, a patch or a check did not succeed, 2 wrong use,
+3 refused for now, 4 pifleet failed, 124 wait timed out, 130 interrupted.`,
 		Version:          build.Version,
 		SilenceErrors:    true,
 		SilenceUsage:     true,
@@ -53,9 +53,9 @@ Exit codes: 0 success, 1 a run did not succeed, 2 wrong use, 3 refused for now,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd(), a.sendCmd(), a.resumeCmd())
-	group("Watching", a.eventsCmd(), a.usageCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd())
-	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.demoCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd())
+	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd(), a.sendCmd(), a.resumeCmd(), a.diffCmd(), a.applyCmd())
+	group("Watching", a.eventsCmd(), a.usageCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd(), a.doctorCmd())
+	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.demoCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd(), a.laddersCmd())
 	root.SetCompletionCommandGroupID("Operating")
 	root.SetHelpCommandGroupID("Operating")
 	// Left as it is, this command would answer an unknown shell with its help and success.

@@ -11,6 +11,7 @@ import (
 )
 
 func (a *app) sendCmd() *cobra.Command {
+	var from callerFlags
 	var wait bool
 	cmd := &cobra.Command{
 		Use:   "send [flags] ID TEXT",
@@ -27,7 +28,11 @@ in the background and has this shell's environment.`,
 			if err != nil {
 				return err
 			}
-			sent, err := fleet.Send(ctx, schemas.SendRequest{ID: args[0], Text: message})
+			caller, err := from.caller()
+			if err != nil {
+				return err
+			}
+			sent, err := fleet.Send(ctx, schemas.SendRequest{ID: args[0], Text: message, Caller: caller})
 			if err != nil {
 				return err
 			}
@@ -35,10 +40,12 @@ in the background and has this shell's environment.`,
 		}),
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "then wait for the run and print its answer")
+	from.addTrust(cmd)
 	return cmd
 }
 
 func (a *app) resumeCmd() *cobra.Command {
+	var from callerFlags
 	var wait bool
 	cmd := &cobra.Command{
 		Use:               "resume [flags] ID",
@@ -47,7 +54,11 @@ func (a *app) resumeCmd() *cobra.Command {
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeRuns(false),
 		RunE: withFleet(func(ctx context.Context, fleet *bus.Client, args []string) error {
-			sent, err := fleet.Resume(ctx, schemas.ResumeRequest{ID: args[0]})
+			caller, err := from.caller()
+			if err != nil {
+				return err
+			}
+			sent, err := fleet.Resume(ctx, schemas.ResumeRequest{ID: args[0], Caller: caller})
 			if err != nil {
 				return err
 			}
@@ -55,6 +66,7 @@ func (a *app) resumeCmd() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "then wait for the run and print its answer")
+	from.addTrust(cmd)
 	return cmd
 }
 

@@ -21,7 +21,7 @@ func (a *app) serveCmd() *cobra.Command {
 		Use:   "serve",
 		Short: "Run the daemon in the foreground",
 		Long: `Run the daemon in the foreground. Other commands start it by themselves.
-SIGTERM or Ctrl+C ends active runs as orphaned and keeps the queue for next time.`,
+SIGTERM or Ctrl+C interrupts the active runs, and the next daemon continues them.`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) (err error) {
 			if err := dropMarkers(); err != nil {

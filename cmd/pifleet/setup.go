@@ -10,24 +10,36 @@ import (
 
 // setupCmd tells a starting Pi extension its tools and settings.
 func (a *app) setupCmd() *cobra.Command {
-	var caller schemas.Caller
-	var trusted bool
+	var from callerFlags
 	cmd := &cobra.Command{
 		Use:    "setup",
 		Hidden: true,
 		Args:   cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := home.Find("")
+		RunE: from.locally(func(_ *cobra.Command, dir home.Dir, caller schemas.Caller) error {
+			return a.print(extension.Setup(dir, caller))
+		}),
+	}
+	from.add(cmd)
+	return cmd
+}
+
+// laddersCmd reads and changes the ladders for /subagent-models.
+func (a *app) laddersCmd() *cobra.Command {
+	var from callerFlags
+	var change schemas.LadderChange
+	cmd := &cobra.Command{
+		Use:    "ladders",
+		Hidden: true,
+		Args:   cobra.NoArgs,
+		RunE: from.locally(func(_ *cobra.Command, dir home.Dir, caller schemas.Caller) error {
+			ladders, err := extension.Ladders(dir, caller, change)
 			if err != nil {
 				return err
 			}
-			if cmd.Flags().Changed("trusted") {
-				caller.Trusted = &trusted
-			}
-			return a.print(extension.Setup(dir, caller))
-		},
+			return a.print(ladders)
+		}),
 	}
-	cmd.Flags().StringVar(&caller.Cwd, "cwd", "", "the conversation's directory")
-	cmd.Flags().BoolVar(&trusted, "trusted", false, "Pi's trust decision for it")
+	from.add(cmd)
+	cmd.Flags().Var(jsonFlag{&change}, "change", "a ladder to save first")
 	return cmd
 }

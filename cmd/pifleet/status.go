@@ -3,6 +3,9 @@ package main
 import (
 	"context"
 	"fmt"
+	"maps"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -23,10 +26,20 @@ func (a *app) statusCmd() *cobra.Command {
 			}
 			defer a.warn(status.Warnings...)
 			up := text.Duration(time.Since(time.UnixMilli(status.StartedAt)))
+			spent := text.Cost(status.SpentToday) + " today"
+			if status.MaxCostPerDay > 0 {
+				spent += ", of " + text.Cost(status.MaxCostPerDay)
+			}
+			var resting []string
+			for _, provider := range slices.Sorted(maps.Keys(status.BackingOff)) {
+				resting = append(resting, provider+" is "+status.BackingOff[provider])
+			}
 			return a.print(status, a.out.Facts(
 				"daemon", fmt.Sprintf("pifleet %s, pid %d, up %s", status.Version, status.PID, up),
 				"slots", fmt.Sprintf("%d of %d in use", status.Running, status.Cap),
 				"queued", fmt.Sprint(status.Queued),
+				"spent", spent,
+				"providers", strings.Join(resting, "\n"),
 				"bus", status.URL,
 				"state", status.StateDir,
 			)...)

@@ -90,6 +90,9 @@ func (a *app) conclude(ctx context.Context, fleet *bus.Client, run schemas.Run) 
 	if run.Error != nil && !a.json {
 		a.err.Print(text.Printable(run.Error.Error()))
 	}
+	if changes := text.Changes(&run); changes != "" && !a.json {
+		a.err.Print(text.Printable(changes))
+	}
 	a.warn(run.Warnings...)
 	for _, message := range run.Undelivered {
 		a.warn("this message never reached the child: " + message)

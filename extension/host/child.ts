@@ -1,15 +1,17 @@
-import type { Provider } from "@earendil-works/pi-ai";
+import { isRetryableAssistantError, type Provider } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import { createSession } from "./create.ts";
 import { endsWithin } from "./deadline.ts";
 import { Dialogs } from "./dialogs.ts";
-import { describe, Failure } from "./failure.ts";
+import { clip, describe, Failure } from "./failure.ts";
+import { Limits } from "./limits.ts";
 import { Mailbox } from "./mailbox.ts";
 import type { Opening } from "./pipe.gen.ts";
 import type { Send } from "./pipe.ts";
 import { firstWords } from "./prompt.ts";
 import { Reporter } from "./reporter.ts";
 import { scope } from "./scope.ts";
+import { reportMissing } from "./selection.ts";
 
 // Together these stay below the daemon's own deadline for closing a session.
 const ABORT_MS = 1500;
@@ -26,6 +28,7 @@ export class Child {
   readonly #outcome = Promise.withResolvers<void>();
   #ended = false;
   #session: AgentSession | undefined;
+  #limits: Limits | undefined;
 
   constructor(opening: Opening, llama: Provider | undefined, send: Send) {
     this.#opening = opening;
@@ -41,7 +44,7 @@ export class Child {
       this.#end(new Failure("extension_error", `an extension threw outside any handler: ${cause}`));
     };
     return scope.run({ env: { ...process.env, ...this.#opening.env }, crashed }, async () => {
-      const working = this.#work().catch((error) => this.#end(error));
+      const working = this.#work().catch((error) => this.#end(this.#lockedOut(describe(error).message) ?? error));
       await this.#outcome.promise;
       this.#reporter.send({ type: "closed", failed: !(await this.#close(working)) });
     });
@@ -57,13 +60,19 @@ export class Child {
     this.#ended = true;
     this.#reporter.send({ type: "settled", error: error === undefined ? undefined : describe(error) });
     this.dialogs.close();
+    this.#limits?.close();
     this.#outcome.resolve();
   }
 
   async #work(): Promise<void> {
-    const session = await createSession(this.#opening, this.#llama);
+    const warn = (text: string) => this.#reporter.send({ type: "warning", text: clip(text, 500) });
+    const { session, routed } = await createSession(this.#opening, this.#llama, warn);
     if (this.#ended) return session.dispose();
     this.#session = session;
+    this.#limits = new Limits(this.#opening, routed, this.#reporter, (why) => {
+      this.#end(why);
+      void session.abort();
+    });
     const words = firstWords(this.#opening, session.sessionManager.getBranch());
     session.subscribe((event) => this.#observe(session, event));
     await session.bindExtensions({
@@ -76,8 +85,12 @@ export class Child {
     if (!model || model.provider === "unknown") {
       throw new Failure("no_credentials", "Pi has no usable model; /login in Pi or set a provider's API key");
     }
+    this.#limits.checkModel(session);
     if (this.#ended) return;
-    this.#reporter.opened(session, `${model.provider}/${model.id}`);
+    const provider = model.provider.toLowerCase();
+    if (this.#opening.guarded?.includes(provider)) throw new Failure("rerouted", provider);
+    reportMissing(session, this.#opening.settings, warn);
+    this.#reporter.opened(session);
     await session.prompt(this.mailbox.open(session, words), {
       expandPromptTemplates: false,
       streamingBehavior: "followUp",
@@ -93,33 +106,30 @@ export class Child {
     if (event.type === "message_end" && event.message.role === "user") this.mailbox.entering(event.message);
     // Pi misses an abort that comes between the prompt and the start of its run.
     if (event.type === "agent_start" && this.#ended) void session.abort();
-    if (event.type === "turn_end" && event.toolResults.length > 0) this.#limitTurns(session);
+    if (!this.#ended) this.#limits?.observe(session, event);
     if (event.type === "agent_settled") this.#end(this.#fault());
-  }
-
-  #limitTurns(session: AgentSession): void {
-    const { maxTurns, graceTurns, wrapUp } = this.#opening.settings;
-    if (this.#reporter.turns === maxTurns) {
-      this.#reporter.send({ type: "wrapUp" });
-      session.agent.steer({ role: "user", content: [{ type: "text", text: wrapUp }], timestamp: Date.now() });
-    }
-    if (this.#reporter.turns >= maxTurns + graceTurns) {
-      const advice = "raise maxTurns or narrow the task";
-      this.#end(new Failure("max_turns", `still working ${graceTurns} turns past its limit of ${maxTurns}; ${advice}`));
-      void session.abort();
-    }
   }
 
   /** Pi settles without complaint after a provider error; only the last message tells. */
   #fault(): Failure | undefined {
     const { answer } = this.#reporter;
     if (answer?.stopReason === "error") {
-      return new Failure("provider_error", `${answer.provider}/${answer.model}: ${answer.errorMessage}`);
+      const message = `${answer.provider}/${answer.model}: ${answer.errorMessage}`;
+      return this.#lockedOut(message) ?? new Failure("provider_error", message, isRetryableAssistantError(answer));
     }
     if (!answer || answer.stopReason === "aborted") {
       return new Failure("extension_error", "the session was ended from within before the model answered");
     }
     return undefined;
+  }
+
+  /** Pi may report a login as missing while another Pi holds the lock to renew it. That is worth a retry before any work. */
+  #lockedOut(message: string): Failure | undefined {
+    if (!/No API key|Authentication failed for|Provider is not configured|Lock file|Credential store/.test(message))
+      return;
+    const { model, modelRuntime } = this.#session ?? {};
+    const configured = model && modelRuntime?.hasConfiguredAuth(model.provider);
+    return new Failure("no_credentials", message, configured && this.#reporter.turns === 0);
   }
 
   /** Returns false if part of the session is still running. */

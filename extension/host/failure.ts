@@ -1,18 +1,25 @@
 import type { FleetError } from "./pipe.gen.ts";
 
+/** Says what a session goes without. */
+export type Warn = (warning: string) => void;
+
 /** An error that already has the code with which the run fails. */
 export class Failure extends Error {
   readonly code: string;
+  readonly retryable: boolean;
 
-  constructor(code: string, message: string) {
+  constructor(code: string, message: string, retryable = false) {
     super(message);
     this.code = code;
+    this.retryable = retryable;
   }
 }
 
 export function describe(error: unknown): FleetError {
-  const message = error instanceof Error ? error.message : String(error);
-  return { code: error instanceof Failure ? error.code : "runtime_error", message: clip(message, 4000) };
+  const message = clip(error instanceof Error ? error.message : String(error), 4000);
+  return error instanceof Failure
+    ? { code: error.code, message, retryable: error.retryable }
+    : { code: "runtime_error", message };
 }
 
 export function clip(text: string, length: number): string {

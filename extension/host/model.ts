@@ -1,30 +1,39 @@
 import type { Api, Model } from "@earendil-works/pi-ai";
 import type { ModelRuntime } from "@earendil-works/pi-coding-agent";
-import { Failure } from "./failure.ts";
+import { Failure, type Warn } from "./failure.ts";
 import type { Session } from "./pipe.gen.ts";
 
 type AnyModel = Model<Api>;
 
-const fullName = (model: AnyModel) => `${model.provider}/${model.id}`;
+export const fullName = (model: AnyModel) => `${model.provider}/${model.id}`;
 const list = (models: readonly AnyModel[]) => models.slice(0, 12).map(fullName).join(", ") || "none";
 
+type Runtime = Pick<ModelRuntime, "getModels" | "hasConfiguredAuth" | "getError">;
+
 /** Finds the model that the settings name, or fails: Pi would fall back to its default silently. */
-export function chooseModel(
-  runtime: Pick<ModelRuntime, "getModels" | "hasConfiguredAuth" | "getError">,
-  { model: name, preferredModel, fuzzy, provider }: Session,
-): AnyModel | undefined {
+export function chooseModel(runtime: Runtime, settings: Session, warn: Warn): AnyModel | undefined {
+  const { model, preferredModel, optional, fuzzy, provider } = settings;
+  try {
+    if (preferredModel) return find(runtime, preferredModel, true, provider);
+  } catch {
+    const instead = model ?? "Pi's default";
+    if (!optional)
+      warn(`the role's model "${preferredModel}" is no one model with credentials, so ${instead} was used`);
+  }
+  return model ? find(runtime, model, fuzzy, provider) : undefined;
+}
+
+function find(runtime: Runtime, name: string, fuzzy?: boolean, provider?: string): AnyModel {
   const all = runtime.getModels();
   const usable = all.filter((model) => runtime.hasConfiguredAuth(model.provider));
-  const preferred = usable.find((model) => fullName(model) === preferredModel);
-  if (preferred || !name) return preferred;
-
   const named = (key: (model: AnyModel) => string) => all.filter((m) => key(m).toLowerCase() === name.toLowerCase());
   const tiers = [named(fullName), named(({ id }) => id), fuzzy ? resembling(name, all) : []];
   const matches = tiers.find((tier) => tier.length > 0) ?? [];
   const candidates = matches.filter((model) => usable.includes(model));
   const [best] = candidates;
-  const chosen = candidates.find((model) => model.provider === provider);
-  if (chosen || (best && candidates.every((model) => model.provider === best.provider))) return chosen ?? best;
+  const callers = candidates.find((model) => model.provider.toLowerCase() === provider);
+  if (callers) return callers;
+  if (best && candidates.every((model) => model.provider === best.provider)) return best;
 
   if (best) throw new Failure("unknown_model", `several providers have "${name}"; use one of ${list(candidates)}`);
   if (matches.length > 0) {

@@ -26,6 +26,8 @@ export interface Dialog {
 export interface FleetError {
   code: string;
   message: string;
+  /** Whether the failure is of a kind that passes. */
+  retryable?: boolean;
 }
 
 export interface Frame {
@@ -37,12 +39,14 @@ export interface Frame {
   model?: string;
   thinking?: string;
   mail?: number;
+  attempt?: number;
+  attempts?: number;
   dialog?: Dialog;
   usage?: Usage;
   error?: FleetError;
 }
 
-export type FrameType = "hello" | "pong" | "opened" | "message" | "text" | "tool" | "toolResult" | "spent" | "note" | "heard" | "wrapUp" | "dialog" | "settled" | "closed";
+export type FrameType = "hello" | "pong" | "opened" | "message" | "text" | "tool" | "toolResult" | "spent" | "note" | "retry" | "warning" | "heard" | "wrapUp" | "dialog" | "settled" | "closed";
 
 export interface Mail {
   number: number;
@@ -58,25 +62,36 @@ export interface Opening {
   sessionFile: string;
   env: Record<string, string>;
   settings: Session;
+  maxCost: number;
+  costBefore: number;
+  guarded?: string[];
+}
+
+export interface Selection {
+  only: boolean;
+  names?: string[];
 }
 
 export interface Session {
   model?: string;
   fuzzy?: boolean;
   preferredModel?: string;
+  optional?: boolean;
   provider?: string;
   thinking?: Thinking;
   trusted: boolean;
   prompt: string;
   replacePrompt: boolean;
   projectContext: boolean;
-  extensions: boolean;
-  tools?: string[];
-  onlyTools: boolean;
+  extensions: Selection;
+  skills: Selection;
+  tools: Selection;
+  excludedExtensions?: string[];
   deniedTools: string[];
   maxTurns: number;
   graceTurns: number;
   wrapUp: string;
+  stallTimeoutMs: number;
 }
 
 export type Thinking = "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";

@@ -1,6 +1,7 @@
 import type { AssistantMessage } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import { clip } from "./failure.ts";
+import { fullName } from "./model.ts";
 import type { Frame, Usage } from "./pipe.gen.ts";
 import type { Send } from "./pipe.ts";
 
@@ -29,8 +30,13 @@ export class Reporter {
     this.#send(frame);
   }
 
-  opened(session: AgentSession, model: string): void {
-    this.send({ type: "opened", model, thinking: session.thinkingLevel, usage: usageOf(session) });
+  opened(session: AgentSession): void {
+    this.send({
+      type: "opened",
+      model: session.model && fullName(session.model),
+      thinking: session.thinkingLevel,
+      usage: usageOf(session),
+    });
   }
 
   note(text: string): void {
@@ -39,7 +45,9 @@ export class Reporter {
 
   observe(session: AgentSession, event: AgentSessionEvent): void {
     switch (event.type) {
+      // A last answer's cost goes with the outcome, so that no limit stops a run that has finished.
       case "turn_start":
+        this.spent(session);
         this.#beginMessage();
         break;
       case "message_update":
@@ -57,7 +65,6 @@ export class Reporter {
         this.send({ type: "toolResult", tool: clip(event.toolName, 200), text, failed: event.isError });
         break;
       }
-      case "turn_end":
       case "compaction_end":
         this.spent(session);
         break;
@@ -65,7 +72,12 @@ export class Reporter {
         this.note("compacting the conversation");
         break;
       case "auto_retry_start":
-        this.note(`retry ${event.attempt} of ${event.maxAttempts} after: ${event.errorMessage}`);
+        this.send({
+          type: "retry",
+          text: clip(event.errorMessage, DETAIL_LENGTH),
+          attempt: event.attempt + 1,
+          attempts: event.maxAttempts + 1,
+        });
         break;
     }
   }
@@ -75,7 +87,9 @@ export class Reporter {
     const usage = usageOf(session);
     if (JSON.stringify(usage) === this.#spent) return;
     this.#spent = JSON.stringify(usage);
-    this.send({ type: "spent", usage });
+    // A virtual model routes each request to another.
+    const routed = this.answer && this.answer.model !== session.model?.id ? this.answer.model : undefined;
+    this.send({ type: "spent", usage, model: this.answer?.responseModel ?? routed });
   }
 
   #beginMessage(): void {
@@ -112,7 +126,7 @@ export class Reporter {
   }
 }
 
-function completed({ stopReason }: AssistantMessage): boolean {
+export function completed({ stopReason }: AssistantMessage): boolean {
   return stopReason !== "error" && stopReason !== "aborted";
 }
 

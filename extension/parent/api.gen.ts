@@ -21,6 +21,10 @@ export interface Caller {
   cwd?: string;
   /** The caller's trust decision for its own cwd. Default: Pi's trust store. */
   trusted?: boolean;
+  /** Extends trusted to the whole project around cwd. */
+  wholeProject?: boolean;
+  /** Has a spawn refused with trust_needed or confirmation_needed where a human should decide. */
+  canAsk?: boolean;
   /** The name, without .json, of a file in the fleet's env folder. */
   env?: string;
   /** The command that starts the caller's Pi. Default: pi on the caller's PATH. */
@@ -43,8 +47,26 @@ export interface CancelRequest {
   terminal?: string;
 }
 
+export interface Changes {
+  files: number;
+  insertions: number;
+  deletions: number;
+}
+
+export interface Check {
+  name: string;
+  status: Health;
+  detail: string;
+  fix?: string;
+}
+
+export interface Checkup {
+  ok: boolean;
+  checks: Check[];
+}
+
 export interface Chunk {
-  /** Empty at the end of what has been written. */
+  /** Empty at the end of what has been written. A patch need not be UTF-8, so it comes as base64. */
   text: string;
   /** The offset to ask for next. */
   next: number;
@@ -107,6 +129,8 @@ export interface Farewell {
 export interface FleetError {
   code: string;
   message: string;
+  /** Whether the failure is of a kind that passes. */
+  retryable?: boolean;
 }
 
 export interface FleetEvent {
@@ -115,13 +139,15 @@ export interface FleetEvent {
   sequence: number;
   timestamp: number;
   runId: string;
-  /** run.<state>, or run.created, stop_requested, backgrounded, message_accepted or interrupted. */
+  /** run.<state>, or run.created, stop_requested, backgrounded, message_accepted, interrupted or retry_scheduled. */
   type: string;
   state: State;
   data: EventData;
 }
 
 export type Grouping = "day" | "project" | "role" | "model";
+
+export type Health = "ok" | "warn" | "fail";
 
 export type HostMode = "shared" | "dedicated";
 
@@ -157,6 +183,23 @@ export interface InboxRequest {
   canAsk?: boolean;
   /** Of the previous reply. Without it the reply comes at once. */
   revision?: number;
+}
+
+export interface LadderChange {
+  scope: AgentScope;
+  role: string;
+  ladder?: Rung[];
+}
+
+export interface LadderFile {
+  scope: AgentScope;
+  path: string;
+  ladders: Record<string, Rung[]>;
+}
+
+export interface Ladders {
+  roles: string[];
+  files: LadderFile[];
 }
 
 export interface LeaveRequest {
@@ -261,7 +304,7 @@ export interface Run {
   state: State;
   /** Counts from 1. Each generation settles once. */
   generation: number;
-  /** Counts the generation's sessions on a host; above 1 after an interruption. */
+  /** Counts the generation's sessions on a host; above 1 after an interruption or a retry. */
   attempt?: number;
   /** Whose defaults the run was spawned with. */
   toolset: Toolset;
@@ -272,17 +315,25 @@ export interface Run {
   /** The run's name; its role's name unless the caller chose one. */
   agent: string;
   role: string;
+  /** The role's name for people, if it has one. */
+  displayName?: string;
   title?: string;
   task: string;
   cwd: string;
   /** The directory whose cap the run counts against. */
   project: string;
-  /** Where the child works: shared. */
-  workspace: string;
+  workspace: Workspace;
+  worktree?: Worktree;
   /** As requested until the child runs, then as Pi reports it. */
   model?: string;
+  /** What routing chose. Absent if that was left to Pi. */
+  requestedModel?: string;
+  /** The model that the provider named in its latest answer, if another. */
+  responseModel?: string;
   thinking?: string;
   maxTurns?: number;
+  /** US dollars, for each generation. */
+  maxCost?: number;
   difficulty?: number;
   createdAt: number;
   startedAt?: number;
@@ -301,6 +352,8 @@ export interface Run {
   usage: Usage;
   /** What the earlier generations used of that. */
   earlier?: Spend[];
+  /** The latest attempts that failed and were followed by another. */
+  attempts?: Setback[];
   /** Whether the child reached its turn limit and was asked to wrap up. */
   wrappedUp?: boolean;
   /** The answer, or the partial one, within the result limits. */
@@ -309,6 +362,10 @@ export interface Run {
   truncated: boolean;
   outputArtifact: string;
   transcriptArtifact: string;
+  /** A worktree run's changes. Empty if there are none. */
+  patchArtifact?: string;
+  /** The size of the patch, once it has been saved. */
+  changes?: Changes;
   /** The child's Pi session file. */
   sessionFile?: string;
   error?: FleetError;
@@ -328,6 +385,12 @@ export interface RunRequest {
   id: string;
   /** Looks only among this owner's runs. */
   owner?: string;
+}
+
+export interface Rung {
+  model?: string;
+  thinking?: Thinking;
+  maxDifficulty: number;
 }
 
 export interface SendRequest {
@@ -351,10 +414,21 @@ export interface Sent {
   run: Run;
 }
 
+export interface Setback {
+  generation: number;
+  attempt: number;
+  endedAt: number;
+  error: FleetError;
+  /** The run's cost up to then. */
+  cost: number;
+}
+
 export interface Setup {
   version: string;
   toolsets: Toolset[];
   showStatus: boolean;
+  widget: WidgetMode;
+  project: string;
   cancelOnExit: boolean;
   guidance: string;
   rolesWantContext: boolean;
@@ -373,7 +447,7 @@ export interface SpawnRequest {
   title?: string;
   /** Absolute, or relative to caller.cwd. Default: caller.cwd, else the home directory. */
   cwd?: string;
-  /** Exact provider/id. Default: the role's, the caller's, then Pi's. */
+  /** Exact provider/id. Default: the ladder's, the role's, the caller's, then Pi's. */
   model?: string;
   thinking?: Thinking;
   /** Default: the tool set's, and without one true. A foreground run is cancelled after 15 s without an attending wait. */
@@ -383,15 +457,18 @@ export interface SpawnRequest {
   maxTurns?: number;
   host?: HostMode;
   whenFull?: WhenFull;
-  /** How often an interrupted child is continued. */
+  /** How often the child goes on after an interruption or a transient failure. */
   maxRetries?: number;
+  /** US dollars. It can only lower the role's and the config's limit. */
+  maxCost?: number;
+  /** Picks a rung of the role's ladder. Default 3. */
   difficulty?: number;
   /** summary hands over caller.conversation. */
   context?: ContextMode;
   workspace?: Workspace;
-  /** project leaves out the user's own roles. */
+  /** Whose role files count, beside the built-in roles. Default both. */
   agentScope?: AgentScope;
-  /** Gives the child no extensions. */
+  /** Gives the child no extensions and no skills. */
   isolated?: boolean;
   /** Whose defaults apply, and in whose words results come. Default run. */
   toolset?: Toolset;
@@ -421,6 +498,11 @@ export interface Status {
   /** Slots held. */
   running: number;
   queued: number;
+  /** US dollars since local midnight. */
+  spentToday: number;
+  maxCostPerDay?: number;
+  /** The providers on which nothing starts for now, each with the reason. */
+  backingOff?: Record<string, string>;
   warnings?: string[];
 }
 
@@ -494,4 +576,17 @@ export type WhenActive = "refuse" | "wait" | "cancel";
 
 export type WhenFull = "queue" | "reject";
 
+export type WidgetMode = "background" | "all" | "off";
+
 export type Workspace = "shared" | "worktree";
+
+export interface Worktree {
+  /** It is removed once its changes are saved. */
+  path: string;
+  /** The root of the checkout that it was made from. */
+  checkout: string;
+  /** The checkout's HEAD at the spawn. The patch applies to this commit. */
+  base: string;
+  /** Whether the checkout had uncommitted edits, which the worktree lacks. */
+  dirty: boolean;
+}

@@ -4,7 +4,7 @@ import { isKeyRelease, matchesKey } from "@earendil-works/pi-tui";
 import { agentTools } from "./agent-tools.ts";
 import type { Inbox, Setup, Toolset } from "./api.gen.ts";
 import { askSetup } from "./binary.ts";
-import { trustDecision } from "./caller.ts";
+import { offerCommands } from "./commands.ts";
 import { Conversation } from "./conversation.ts";
 import { Human } from "./human.ts";
 import { printable } from "./lines.ts";
@@ -14,6 +14,7 @@ import { runTools } from "./run-tools.ts";
 import { spawnTools } from "./spawn-tools.ts";
 import { type Load, STATUS_KEY, Status } from "./status.ts";
 import { define, renderers, type Tool } from "./tool.ts";
+import { piStanding } from "./trust.ts";
 
 const TOOLSETS: Record<Toolset, Tool[]> = { run: runTools, spawn: spawnTools, agent: agentTools };
 
@@ -23,7 +24,7 @@ const globals = globalThis as { [CARRIED]?: { owner: string; promptedAt: number;
 
 export function attach(pi: ExtensionAPI): void {
   // The binary works while Pi loads. It is asked again if this guess proves wrong.
-  const guess = { cwd: process.cwd(), setup: askSetup(process.cwd()) };
+  const guess = { cwd: process.cwd(), setup: askSetup({ cwd: process.cwd() }) };
   for (const type of ["pi-subagents-completion", "subagent-result", "subagent-notification"]) {
     pi.registerMessageRenderer(type, card);
   }
@@ -37,8 +38,8 @@ export function attach(pi: ExtensionAPI): void {
   pi.on("session_start", async (event, ctx) => {
     if (started) return;
     started = true;
-    const trusted = trustDecision(ctx);
-    const setup = ctx.cwd === guess.cwd && trusted === undefined ? guess.setup : askSetup(ctx.cwd, trusted);
+    const standing = piStanding(ctx);
+    const setup = ctx.cwd === guess.cwd && standing.trusted === undefined ? guess.setup : askSetup(standing);
     start(pi, ctx, await setup, event);
   });
 }
@@ -56,7 +57,7 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, setup: Setup, { reason }
     human.ask(inbox.dialog);
   };
   const owner = ctx.sessionManager.getSessionId();
-  const status = new Status(ctx, setup.showStatus);
+  const status = new Status(ctx, setup);
   const conversation = new Conversation(pi, ctx, setup, news, warn);
   const { fleet, inbox } = conversation;
   const human = new Human(ctx, fleet);
@@ -71,6 +72,7 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, setup: Setup, { reason }
 
   setup.warnings.forEach(warn);
   const tools = offerTools(pi, setup, conversation, warn);
+  offerCommands(pi, conversation);
   const carried = globals[CARRIED];
   if (carried?.owner === owner) {
     inbox.promptedAt = carried.promptedAt;

@@ -3,15 +3,17 @@ import { readFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { getAgentDir } from "@earendil-works/pi-coding-agent";
-import type { FleetError, Setup } from "./api.gen.ts";
+import type { Caller, FleetError, Setup } from "./api.gen.ts";
 
 /** The fleet declined a request, and says why. */
 export class Refusal extends Error {
   readonly code: string;
+  readonly reason: string;
 
   constructor({ code, message }: FleetError) {
     super(`${code}: ${message}`);
     this.code = code;
+    this.reason = message;
   }
 }
 
@@ -22,7 +24,9 @@ export async function pifleet<T>(...args: string[]): Promise<T> {
   try {
     return JSON.parse((await promisify(execFile)(binary, [...args, "--json"], { env })).stdout);
   } catch (error) {
-    const { stderr, message } = error as { stderr?: string; message: string };
+    const { stdout, stderr, message } = error as { stdout?: string; stderr?: string; message: string };
+    // A failed checkup is still an answer.
+    if (stdout) return JSON.parse(stdout);
     if (stderr?.startsWith('{"error"')) throw new Refusal(JSON.parse(stderr).error);
     throw new Refusal({
       code: "not_installed",
@@ -31,13 +35,18 @@ export async function pifleet<T>(...args: string[]): Promise<T> {
   }
 }
 
+export function pifleetAs<T>(caller: Caller, ...args: string[]): Promise<T> {
+  return pifleet<T>(...args, `--caller=${JSON.stringify(caller)}`);
+}
+
 /** Never fails: without the binary the default tools are still there, and each call names the fix. */
-export function askSetup(cwd: string, trusted?: boolean): Promise<Setup> {
-  const decision = trusted === undefined ? [] : [`--trusted=${trusted}`];
-  return pifleet<Setup>("setup", `--cwd=${cwd}`, ...decision).catch((error: Error) => ({
+export function askSetup(caller: Caller): Promise<Setup> {
+  return pifleetAs<Setup>(caller, "setup").catch((error: Error) => ({
     version: "",
     toolsets: ["run"],
     showStatus: false,
+    widget: "off",
+    project: "",
     cancelOnExit: false,
     guidance: "",
     rolesWantContext: false,

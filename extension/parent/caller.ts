@@ -2,12 +2,7 @@ import { randomUUID } from "node:crypto";
 import { existsSync, realpathSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { join, sep } from "node:path";
-import {
-  type ExtensionAPI,
-  type ExtensionContext,
-  getPackageDir,
-  hasTrustRequiringProjectResources,
-} from "@earendil-works/pi-coding-agent";
+import { type ExtensionAPI, type ExtensionContext, getPackageDir } from "@earendil-works/pi-coding-agent";
 import type { Caller, Environment, Remark } from "./api.gen.ts";
 import { Refusal } from "./binary.ts";
 
@@ -19,13 +14,13 @@ const REMARK_LENGTH = 5000;
 export async function asCaller<T>(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
+  standing: Caller,
   envDir: string,
   request: (caller: Caller) => Promise<T>,
   needsEnvironment: (reply: T) => boolean,
 ): Promise<T> {
   const caller: Caller = {
-    cwd: ctx.cwd,
-    trusted: trustDecision(ctx),
+    ...standing,
     env: randomUUID(),
     pi: piCommand(),
     model: ctx.model && `${ctx.model.provider}/${ctx.model.id}`,
@@ -64,14 +59,8 @@ export function remarks(ctx: ExtensionContext): Remark[] {
     .map(({ from, text }) => ({ from, text: text.slice(0, REMARK_LENGTH) }));
 }
 
-/** Pi also says "trusted" where it had nothing to ask about, which is no decision. */
-export function trustDecision(ctx: ExtensionContext): boolean | undefined {
-  if (!ctx.isProjectTrusted()) return false;
-  return hasTrustRequiringProjectResources(ctx.cwd) || undefined;
-}
-
 /** The command that started this Pi, unless some other program embeds it. */
-function piCommand(): string[] | undefined {
+export function piCommand(): string[] | undefined {
   const script = process.argv[1];
   const inPi = (path: string) => existsSync(path) && realpathSync(path).startsWith(realpathSync(getPackageDir()) + sep);
   if (script && inPi(script)) return [process.execPath, realpathSync(script)];

@@ -16,6 +16,7 @@ import { asCaller, remarks } from "./caller.ts";
 import { Fleet } from "./fleet.ts";
 import { Inbox, type Terminal } from "./inbox.ts";
 import { type Details, detailsOf } from "./receipts.ts";
+import { Trust } from "./trust.ts";
 import { unless } from "./unless.ts";
 
 /** A queued run's position is computed when read, so a wait is renewed this often. */
@@ -38,6 +39,7 @@ export interface Call {
 export class Conversation {
   readonly fleet: Fleet;
   readonly inbox: Inbox;
+  readonly trust: Trust;
   /** The runs that tool calls are attending. */
   readonly foreground = new Set<string>();
 
@@ -61,6 +63,7 @@ export class Conversation {
     this.#pi = pi;
     this.#ctx = ctx;
     this.#setup = setup;
+    this.trust = new Trust(ctx, setup);
     this.#me = { owner: ctx.sessionManager.getSessionId(), terminal: randomUUID() };
     this.fleet = new Fleet(async () => {
       const { version } = await this.fleet.request("status", {}).catch(() => setup);
@@ -101,16 +104,15 @@ export class Conversation {
   }
 
   async spawn(call: Call, request: SpawnRequest): Promise<Result> {
-    const wantsContext = request.context === "summary" || this.#setup.rolesWantContext;
-    const about = {
-      turn: this.#turn,
-      callId: call.id.slice(0, 200),
-      conversation: wantsContext ? remarks(this.#ctx) : [],
-    };
+    const about = { turn: this.#turn, callId: call.id.slice(0, 200) };
     const ours = { owner: this.#me.owner, toolset: call.toolset, requestId: randomUUID() };
-    const spawn = (caller: Caller) =>
-      this.fleet.request("spawn", { ...request, ...ours, caller: { ...caller, ...about } });
-    return this.seeThrough(call, await this.#asCaller(spawn, () => true));
+    const started = await this.trust.consulting(call.signal, (canAsk) => {
+      const conversation = request.context === "summary" || this.#setup.rolesWantContext ? remarks(this.#ctx) : [];
+      const spawn = (caller: Caller) =>
+        this.fleet.request("spawn", { ...request, ...ours, caller: { ...caller, ...about, conversation, canAsk } });
+      return this.#asCaller(spawn, () => true);
+    });
+    return this.seeThrough(call, started);
   }
 
   async send(id: string, text: string, background?: boolean): Promise<Sent> {
@@ -196,7 +198,7 @@ export class Conversation {
   }
 
   async #asCaller<T>(request: (caller: Caller) => Promise<T>, needsEnvironment: (reply: T) => boolean): Promise<T> {
-    return asCaller(this.#pi, this.#ctx, await this.fleet.start(), request, needsEnvironment);
+    return asCaller(this.#pi, this.#ctx, this.trust.standing, await this.fleet.start(), request, needsEnvironment);
   }
 
   #tracked<T>(work: Promise<T>): Promise<T> {

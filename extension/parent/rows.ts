@@ -76,6 +76,7 @@ function runLines(run: Run, theme: Theme, named: boolean): string[] {
   return [
     `${theme.fg(colour, marker)} ${name}${theme.fg(colour, run.state.replace("_", " "))} ${theme.fg("muted", facts)}`,
     ...(detail ? [`  ${theme.fg(run.error ? colour : "dim", detail)}`] : []),
+    ...changes(run, theme),
     ...warnings(run, theme),
   ];
 }
@@ -89,6 +90,13 @@ function startedLines(run: Run, theme: Theme): string[] {
 const joined = (facts: (string | false | undefined)[]) => facts.filter(Boolean).join(" · ");
 const warnings = (run: Run, theme: Theme) => (run.warnings ?? []).map((w) => `  ${theme.fg("warning", oneLine(w))}`);
 const model = ({ model, thinking }: Run) => oneLine(thinking && thinking !== "off" ? `${model} (${thinking})` : model);
+
+function changes({ changes, endedAt, id }: Run, theme: Theme): string[] {
+  if (!changes || !endedAt) return [];
+  const { files, insertions, deletions } = changes;
+  const size = `${files} file${files === 1 ? "" : "s"}, +${insertions} -${deletions}`;
+  return [`  ${theme.fg("muted", files > 0 ? `${size} · pifleet apply ${id}` : "no changes")}`];
+}
 
 function doing({ error, queuePosition, queueReason, activity }: Run): string {
   return oneLine(error?.message ?? (queuePosition ? `#${queuePosition} in the queue: ${queueReason}` : activity));

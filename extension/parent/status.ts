@@ -1,5 +1,5 @@
 import type { ExtensionContext, Theme } from "@earendil-works/pi-coding-agent";
-import type { Inbox, Run } from "./api.gen.ts";
+import type { Inbox, Run, Setup, WidgetMode } from "./api.gen.ts";
 import { fitted } from "./lines.ts";
 import { widgetLine } from "./rows.ts";
 
@@ -15,13 +15,15 @@ export class Status {
 
   readonly #ctx: ExtensionContext;
   readonly #visible: boolean;
+  readonly #listed: WidgetMode;
   #timer: NodeJS.Timeout | undefined;
   #line: string | undefined;
   #widget = "[]";
 
-  constructor(ctx: ExtensionContext, visible: boolean) {
+  constructor(ctx: ExtensionContext, { showStatus, widget }: Setup) {
     this.#ctx = ctx;
-    this.#visible = visible && ctx.hasUI;
+    this.#visible = showStatus && ctx.hasUI;
+    this.#listed = widget;
   }
 
   show({ running, queued, runs }: Load): void {
@@ -30,7 +32,7 @@ export class Status {
     clearTimeout(this.#timer);
     if (!this.#visible) return;
     this.#drawLine();
-    if (this.#ctx.mode === "tui") this.#drawWidget(now);
+    if (this.#ctx.mode === "tui" && this.#listed !== "off") this.#drawWidget(now);
     const next = Math.min(...this.load.runs.map(({ endedAt }) => (endedAt ? endedAt + SHOWN_MS - now : 1000)));
     if (Number.isFinite(next)) this.#timer = setTimeout(() => this.show(this.load), next).unref();
   }
@@ -54,10 +56,10 @@ export class Status {
     ui.setStatus(STATUS_KEY, line && mode === "tui" ? ui.theme.fg("accent", line) : line);
   }
 
-  /** A foreground run has its tool row, so the widget is for the others. */
+  /** A foreground run has its tool row, so by default the widget is for the others. */
   #drawWidget(now: number): void {
     const { running, queued } = this.load;
-    const runs = this.load.runs.filter(({ background }) => background);
+    const runs = this.load.runs.filter(({ background }) => background || this.#listed === "all");
     const unlisted = running + queued - this.load.runs.filter(({ endedAt }) => !endedAt).length;
     const second = runs.some(({ startedAt, endedAt }) => startedAt && !endedAt) ? Math.floor(now / 1000) : 0;
     const widget = runs.length > 0 ? JSON.stringify([runs, unlisted, second]) : "[]";

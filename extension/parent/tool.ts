@@ -1,6 +1,6 @@
 import type { ToolDefinition, ToolRenderers } from "@earendil-works/pi-coding-agent";
 import { type Static, type TObject, type TUnsafe, Type } from "typebox";
-import type { Run, Toolset } from "./api.gen.ts";
+import type { Run, Thinking, Toolset } from "./api.gen.ts";
 import type { Call, Conversation, Result } from "./conversation.ts";
 import type { Details } from "./receipts.ts";
 import { callRow, resultRow } from "./rows.ts";
@@ -54,7 +54,8 @@ export function oneOf<const T extends string>(values: T[], description?: string)
   return Type.Unsafe<T>({ type: "string", enum: values, description });
 }
 
-export const thinkingLevel = () => oneOf(["off", "minimal", "low", "medium", "high", "xhigh", "max"]);
+export const THINKING_LEVELS: Thinking[] = ["off", "minimal", "low", "medium", "high", "xhigh", "max"];
+export const thinkingLevel = () => oneOf(THINKING_LEVELS);
 
 /** Some models fill every optional field. Null and empty values mean the same as absent ones. */
 export function withoutBlanks<T>(args: unknown): T {

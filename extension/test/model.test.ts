@@ -9,9 +9,9 @@ const runtime = {
   getError: () => undefined,
 };
 
-function choose(settings) {
+function choose(settings, warnings = []) {
   try {
-    const { provider, id } = chooseModel(runtime, settings);
+    const { provider, id } = chooseModel(runtime, settings, (warning) => warnings.push(warning));
     return `${provider}/${id}`;
   } catch (error) {
     return error.code;
@@ -31,7 +31,11 @@ test("the provider is never switched silently", () => {
   assert.equal(choose({ model: "haiku", fuzzy: true }), "no_credentials");
 });
 
-test("a preferred model needs credentials", () => {
-  assert.equal(choose({ model: "two/gpt", preferredModel: "one/sonnet-4-5" }), "one/sonnet-4-5");
-  assert.equal(choose({ model: "two/gpt", preferredModel: "locked/haiku" }), "two/gpt");
+test("a role's wish needs credentials, and going without is said", () => {
+  const warnings = [];
+  assert.equal(choose({ model: "two/gpt", preferredModel: "sonnet" }, warnings), "one/sonnet-4-10");
+  assert.equal(choose({ model: "two/gpt", preferredModel: "locked/haiku", optional: true }, warnings), "two/gpt");
+  assert.deepEqual(warnings, []);
+  assert.equal(choose({ model: "two/gpt", preferredModel: "haiku" }, warnings), "two/gpt");
+  assert.match(warnings.join(), /"haiku".*two\/gpt was used/);
 });

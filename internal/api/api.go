@@ -19,6 +19,7 @@ import (
 	"github.com/pifleet/pifleet/bus/bridge"
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/build"
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
@@ -35,11 +36,14 @@ const (
 // Env is what the API needs from the daemon.
 type Env struct {
 	Home   home.Dir
+	Config *config.Reader
 	Conn   *nats.Conn
 	Bridge *bridge.Bridge
 	Ledger *ledger.Ledger
 	Log    *slog.Logger
 	URL    string
+	// Salvage brings a settled run's patch up to date if its worktree is still there.
+	Salvage func(ctx context.Context, runID string) error
 	// Stop is called when a stop request has drained the fleet, before the reply.
 	Stop func() error
 }
@@ -85,6 +89,7 @@ func Start(env Env) (*Service, error) {
 		serve(s, schemas.VerbUsage, s.usage),
 		serve(s, schemas.VerbLogs, s.logs),
 		serve(s, schemas.VerbOutput, s.output),
+		serve(s, schemas.VerbPatch, s.patch),
 		serve(s, schemas.VerbStatus, s.status),
 		serve(s, schemas.VerbStop, s.stop),
 		env.Conn.Flush(),

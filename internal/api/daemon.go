@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/internal/build"
-	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -20,9 +19,10 @@ func (s *Service) describe(load wire.Counted) schemas.Status {
 	status := schemas.Status{
 		PID: os.Getpid(), Version: build.Version, URL: s.URL, StateDir: s.Home.State(),
 		StartedAt: s.startedAt.UnixMilli(), Running: load.Running, Queued: load.Queued,
+		SpentToday: load.SpentToday, BackingOff: load.BackingOff,
 	}
-	settings, err := config.Load(s.Home)
-	if status.Cap = settings.Cap; err != nil {
+	settings, err := s.Config.Load()
+	if status.Cap, status.MaxCostPerDay, status.Warnings = settings.Cap, settings.CostPerDay, settings.Warnings; err != nil {
 		status.Warnings = []string{err.Error()}
 	}
 	return status

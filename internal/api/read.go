@@ -153,6 +153,22 @@ func (s *Service) output(ctx context.Context, request schemas.ReadRequest) (sche
 	return s.read(ctx, request, artifacts.Output)
 }
 
+func (s *Service) patch(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
+	run, err := s.get(ctx, schemas.RunRequest{ID: request.ID})
+	switch {
+	case err != nil:
+		return schemas.Chunk{}, err
+	case run.Worktree == nil:
+		return schemas.Chunk{}, schemas.Errorf(schemas.WrongState, "the run %s had no worktree, so it has no patch; any changes are in %s itself", run.ID, run.Cwd)
+	case !run.State.Settled():
+		return schemas.Chunk{}, schemas.Errorf(schemas.WrongState, "the run %s is still %s; wait for it, or look in %s", run.ID, run.State, run.Worktree.Path)
+	case request.Offset == 0:
+		// What cannot be saved stays in the worktree, which the run's warnings or the log name.
+		_ = s.Salvage(ctx, run.ID)
+	}
+	return artifacts.Of(s.Home, run.ID).Read(artifacts.Patch, request.Offset)
+}
+
 func (s *Service) read(ctx context.Context, request schemas.ReadRequest, name string) (schemas.Chunk, error) {
 	id, err := s.resolve(ctx, request.ID, "")
 	if err != nil {

@@ -22,7 +22,7 @@ func (s *Service) report(ctx context.Context, request schemas.ReportRequest) (sc
 		return schemas.Report{}, err
 	}
 	// One run's output is within its own limit already; several share the user's.
-	settings, _ := config.Load(s.Home)
+	settings, _ := s.Config.Load()
 	maxBytes := cmp.Or(settings.ResultMaxBytes, config.DefaultResultBytes)
 	subjects := make([]toolset.Subject, len(runs))
 	var results []schemas.ResultID

@@ -56,14 +56,15 @@ func (s *Service) prepareToContinue(ctx context.Context, send *wire.Send, reques
 	if request.Text == "" && !resumable && !slices.Contains(past.Senders, send.RequestID) {
 		return schemas.Errorf(schemas.WrongState, "the run %s ended as %s, so there is nothing to resume; send it a message to continue it", run.ID, run.State)
 	}
-	standing, err := project.StandingOf(s.Home, request.Caller, run.Cwd, run.Project)
+	standing, err := project.StandingOf(s.Config, request.Caller, run.Cwd)
 	if err != nil {
 		return err
 	}
 	past.Launch.Env, past.Launch.Pi, past.Launch.Session.Trusted = request.Caller.Env, request.Caller.Pi, standing.Trusted
+	past.Launch.MaxChildrenCost = standing.CostPerWorkflow
 	past.ProjectCap, past.Delivery.Group = standing.ProjectCap, ""
-	run.Warnings, run.Background = standing.Warnings, request.Background == nil || *request.Background
-	send.Past, send.Revision, send.Cap = past, entry.Revision, standing.Cap
+	run.Warnings, run.Background = slices.Concat(standing.Warnings, absentEdits(run.Worktree)), request.Background == nil || *request.Background
+	send.Past, send.Revision, send.Limits = past, entry.Revision, standing.Limits
 	return nil
 }
 

@@ -3,6 +3,7 @@ package artifacts
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -27,6 +28,7 @@ const (
 	SystemPrompt = "system-prompt.md"
 	Output       = "output.md"
 	Transcript   = "transcript.log"
+	Patch        = "changes.patch"
 	Session      = "session.jsonl"
 )
 
@@ -57,6 +59,9 @@ func (f Folder) Mirror(record *wire.Record) error {
 			os.WriteFile(f.Path(SystemPrompt), []byte(record.Launch.Session.Prompt+"\n"), 0o600),
 			f.Append(Output, ""), f.Append(Transcript, ""),
 		)
+		if record.Run.Worktree != nil {
+			err = errors.Join(err, f.Append(Patch, ""))
+		}
 	}
 	if record.Run.Generation > 1 && record.Run.Attempt == 0 {
 		err = f.keepOutputOf(record.Run.Generation - 1)
@@ -111,7 +116,7 @@ func (f Folder) Tail(name string, maxBytes, maxLines int) string {
 	return strings.Join(lines[max(len(lines)-maxLines, 0):], "\n")
 }
 
-// Read returns the part of a file that starts at offset, in whole characters.
+// Read returns the part of a file that starts at offset: text in whole characters, a patch as base64.
 func (f Folder) Read(name string, offset int64) (schemas.Chunk, error) {
 	file, err := os.Open(f.Path(name))
 	if errors.Is(err, fs.ErrNotExist) {
@@ -122,6 +127,9 @@ func (f Folder) Read(name string, offset int64) (schemas.Chunk, error) {
 	}
 	defer func() { _ = file.Close() }()
 	content, err := io.ReadAll(io.NewSectionReader(file, offset, chunkBytes+1))
+	if name == Patch {
+		return schemas.Chunk{Text: base64.StdEncoding.EncodeToString(content), Next: offset + int64(len(content))}, err
+	}
 	part := text.Prefix(string(content), chunkBytes)
 	return schemas.Chunk{Text: part, Next: offset + int64(len(part))}, err
 }

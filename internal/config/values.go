@@ -5,7 +5,35 @@ import (
 	"math"
 	"strconv"
 	"strings"
+
+	"github.com/agnivade/levenshtein"
+
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
 )
+
+var separators = strings.NewReplacer("_", "", "-", "", " ", "")
+
+// Normal is what a key has in common with its other spellings.
+func Normal(key string) string { return separators.Replace(strings.ToLower(key)) }
+
+// Nearest returns the known name that is fewest edits away, if that is at most the given number.
+func Nearest(name string, known []string, edits int) (nearest string) {
+	for _, candidate := range known {
+		if distance := levenshtein.ComputeDistance(Normal(text.Prefix(name, 100)), Normal(candidate)); distance <= edits {
+			nearest, edits = candidate, distance-1
+		}
+	}
+	return nearest
+}
+
+func unknownKey(key string, known []string) string {
+	said := fmt.Sprintf("the unknown key %q", text.Line(key, 60))
+	if nearest := Nearest(key, known, min(1+len(key)/4, 4)); nearest != "" {
+		return fmt.Sprintf("%s; did you mean %q?", said, nearest)
+	}
+	return said
+}
 
 // Whole sets into to a setting's value, quoted or not, unless that is nil.
 func Whole(into *int, key string, value any, least, most int) error {
@@ -20,11 +48,40 @@ func Whole(into *int, key string, value any, least, most int) error {
 	return nil
 }
 
-// Choice sets into to a setting's value, in any letter case, unless that is nil or empty.
-func Choice[T interface {
+// Amount sets into to a number of dollars or days, quoted or not, unless that is nil.
+func Amount(into *float64, key string, value any) error {
+	if value == nil {
+		return nil
+	}
+	n, err := strconv.ParseFloat(strings.TrimPrefix(strings.TrimSpace(fmt.Sprint(value)), "$"), 64)
+	if err != nil || !(n >= 0 && n <= 1e9) {
+		return fmt.Errorf("%s must be a number of at least 0, such as 2.5, not %v", key, value)
+	}
+	*into = n
+	return nil
+}
+
+// Effort sets into to a thinking level or to inherit. YAML and people write off as false.
+func Effort(into *schemas.Thinking, key string, value any) error {
+	switch strings.ToLower(strings.TrimSpace(fmt.Sprint(value))) {
+	case "false", "none":
+		*into = "off"
+	case "true", schemas.Inherit:
+		*into = schemas.Inherit
+	default:
+		return Choice(into, key, value)
+	}
+	return nil
+}
+
+// Enum is a string type that lists its values.
+type Enum interface {
 	~string
 	Values() []string
-}](into *T, key string, value any) error {
+}
+
+// Choice sets into to a setting's value, in any letter case, unless that is nil or empty.
+func Choice[T Enum](into *T, key string, value any) error {
 	if value == nil || value == "" {
 		return nil
 	}

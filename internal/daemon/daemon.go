@@ -20,9 +20,12 @@ import (
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/api"
 	"github.com/pifleet/pifleet/internal/build"
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/janitor"
 	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/internal/procs"
+	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -66,7 +69,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 	}
 	defer d.conn.Close()
 
-	env := actors.Env{Home: d.Home, Bridge: bridge.New(d.conn, d.Log), Log: d.Log}
+	env := actors.Env{Home: d.Home, Config: &config.Reader{Home: d.Home}, Bridge: bridge.New(d.conn, d.Log), Worktrees: &worktree.Locks{}, Log: d.Log}
 	if env.Scope, err = procs.ScopeOf(d.Home.State()); err != nil {
 		return err
 	}
@@ -78,7 +81,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 	}
 	defer d.tree.Stop()
 	d.bridge = env.Bridge
-	return d.serve(ctx, env.Ledger)
+	return d.serve(ctx, env)
 }
 
 type daemon struct {
@@ -95,12 +98,13 @@ var (
 	errIdle    = errors.New("idle")
 )
 
-func (d *daemon) serve(ctx context.Context, history *ledger.Ledger) error {
+func (d *daemon) serve(ctx context.Context, env actors.Env) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	url := launch.Access{Port: d.broker.Port()}.URL()
 	service, err := api.Start(api.Env{
-		Home: d.Home, Conn: d.conn, Bridge: d.bridge, Ledger: history, Log: d.Log, URL: url,
+		Home: d.Home, Config: env.Config, Conn: d.conn, Bridge: d.bridge, Ledger: env.Ledger, Log: d.Log, URL: url,
+		Salvage: func(ctx context.Context, runID string) error { return janitor.Salvage(ctx, env, runID) },
 		Stop: func() error {
 			defer end(errStopped)
 			return d.tenure.MarkStopped()
@@ -119,7 +123,8 @@ func (d *daemon) serve(ctx context.Context, history *ledger.Ledger) error {
 	d.Log.Info("serving", "version", build.Version, "pid", os.Getpid(), "url", url)
 
 	var group run.Group
-	for _, lifetime := range []func(context.Context) error{d.tree.Wait, d.watchIdle, d.watchBus} {
+	cleanUp := func(ctx context.Context) error { return janitor.Run(ctx, env) }
+	for _, lifetime := range []func(context.Context) error{d.tree.Wait, d.watchIdle, d.watchBus, cleanUp} {
 		group.Add(func() error { return lifetime(ctx) }, end)
 	}
 	failure := group.Run()

@@ -78,6 +78,23 @@ func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
 	if run.Generation > 1 || run.Attempt > 1 {
 		continued = fmt.Sprintf("generation %d, attempt %d", run.Generation, run.Attempt)
 	}
+	var setbacks []string
+	for _, setback := range run.Setbacks {
+		setbacks = append(setbacks, fmt.Sprintf("attempt %d: %s", setback.Attempt, text.Line(setback.Error.Message, detailWidth)))
+	}
+	model, worktree, changes := run.Model, "", ""
+	if run.RequestedModel != "" && run.RequestedModel != run.Model {
+		model += ", for " + run.RequestedModel
+	}
+	if run.ResponseModel != "" {
+		model += ", answering as " + run.ResponseModel
+	}
+	if run.Worktree != nil {
+		worktree = fmt.Sprintf("%s, from %.12s", run.Worktree.Path, run.Worktree.Base)
+	}
+	if run.Changes != nil {
+		changes = text.Diffstat(*run.Changes)
+	}
 	return slices.Concat(
 		[]string{s.Summary(&schemas.Run{
 			ID: run.ID, Agent: run.Agent, State: run.State,
@@ -85,8 +102,9 @@ func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
 		}, now)},
 		s.Facts(
 			"title", run.Title, "task", text.Line(run.Task, 400), doing, text.Doing(run),
-			"role", run.Role, "model", run.Model, "thinking", run.Thinking, "usage", usage, "directory", run.Cwd,
-			"continued", continued, "owner", run.Owner, "parent", run.ParentRunID,
+			"role", run.Role, "model", model, "thinking", run.Thinking, "usage", usage, "directory", run.Cwd,
+			"worktree", worktree, "changes", changes, "patch", run.PatchArtifact,
+			"continued", continued, "retried", strings.Join(setbacks, "\n"), "owner", run.Owner, "parent", run.ParentRunID,
 			"created", time.UnixMilli(run.CreatedAt).Format(time.DateTime),
 			"output", run.OutputArtifact, "transcript", run.TranscriptArtifact, "session", run.SessionFile,
 			"warning", strings.Join(run.Warnings, "\n"), "undelivered", strings.Join(run.Undelivered, "\n"),
@@ -120,6 +138,6 @@ func (s *Screen) Event(event schemas.Event) string {
 	}
 	return s.fit(strings.TrimRight(strings.Join([]string{
 		s.Faint(time.UnixMilli(event.Timestamp).Format("Jan 02 15:04:05")), event.RunID,
-		s.state(event.State, fmt.Sprintf("%-18s", event.Type)), text.Line(event.Data.Agent, 64), s.Faint(text.Line(detail, detailWidth)),
+		s.state(event.State, fmt.Sprintf("%-20s", event.Type)), text.Line(event.Data.Agent, 64), s.Faint(text.Line(detail, detailWidth)),
 	}, "  "), " "))
 }

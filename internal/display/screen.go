@@ -73,7 +73,7 @@ func (s *Screen) fit(line string) string {
 }
 
 func (s *Screen) paint(style ansi.Style, content string) string {
-	if !s.colour || content == "" {
+	if !s.colour || content == "" || len(style) == 0 {
 		return content
 	}
 	return style.Styled(content)

@@ -9,12 +9,15 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/pifleet/pifleet/internal/files"
 	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/schemas"
 )
 
@@ -38,9 +41,46 @@ func Write(dir home.Dir, env []string) (string, error) {
 	return ref, files.Replace(path(dir, ref), content)
 }
 
-// Read returns the environment that ref names. Without a reference it is this
-// process's PATH, HOME and locale, and nothing else.
-func Read(dir home.Dir, ref string) (map[string]string, error) {
+// Read returns the environment that ref names, sorted and without markers. Without a
+// reference it is this process's PATH, HOME and locale.
+func Read(dir home.Dir, ref string) (env []string, _ *schemas.Error) {
+	values, err := read(dir, ref)
+	if err != nil {
+		return nil, schemas.Errorf(schemas.BadEnvironment, "cannot read the caller's environment: %v; spawn the run again", err)
+	}
+	values[home.Variable] = string(dir)
+	for name, value := range values {
+		env = append(env, name+"="+value)
+	}
+	slices.Sort(env)
+	return procs.Unmarked(env), nil
+}
+
+// Get returns a variable of an environment, or "".
+func Get(name string, env []string) (value string) {
+	for _, entry := range env {
+		if rest, ok := strings.CutPrefix(entry, name+"="); ok {
+			value = rest
+		}
+	}
+	return value
+}
+
+// LookPath finds a program as the environment's owner would, and not on this process's PATH.
+func LookPath(program string, env []string) (string, bool) {
+	dirs := filepath.SplitList(Get("PATH", env))
+	if filepath.IsAbs(program) {
+		dirs = []string{"/"}
+	}
+	for _, dir := range dirs {
+		if found, err := exec.LookPath(filepath.Join(dir, program)); err == nil && filepath.IsAbs(dir) {
+			return found, true
+		}
+	}
+	return "", false
+}
+
+func read(dir home.Dir, ref string) (map[string]string, error) {
 	if ref == "" {
 		return minimal(), nil
 	}

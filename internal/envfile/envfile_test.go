@@ -1,8 +1,8 @@
 package envfile
 
 import (
-	"maps"
 	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -27,7 +27,7 @@ func TestFileIsPrivateAndStaysWhileNeeded(t *testing.T) {
 			t.Errorf("the stray file after %s: %v", later, err)
 		}
 	}
-	if env, err := Read(dir, needed); !maps.Equal(env, map[string]string{"A": "b=c\nd", "EMPTY": ""}) {
+	if env, err := Read(dir, needed); !slices.Equal(env, []string{"A=b=c\nd", "EMPTY=", home.Variable + "=" + string(dir)}) {
 		t.Errorf("%v, %v", env, err)
 	}
 }

@@ -3,6 +3,7 @@ package files
 
 import (
 	"errors"
+	"io"
 	"os"
 	"path/filepath"
 	"strings"
@@ -23,12 +24,36 @@ func ReadText(path string) (string, error) {
 
 // Replace writes a 0600 file so that a reader sees the old content or the new, whole.
 func Replace(path string, content []byte) error {
+	return replace(path, func(temp *os.File) error { return Bytes(content)(temp) })
+}
+
+// Commit is Replace for a file that must be on disk before the call returns.
+func Commit(path string, write func(io.Writer) error) error {
+	err := replace(path, func(temp *os.File) error { return errors.Join(write(temp), temp.Sync()) })
+	if err != nil {
+		return err
+	}
+	folder, err := os.Open(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	return errors.Join(folder.Sync(), folder.Close())
+}
+
+// Bytes is the writer of fixed content.
+func Bytes(content []byte) func(io.Writer) error {
+	return func(to io.Writer) error {
+		_, err := to.Write(content)
+		return err
+	}
+}
+
+func replace(path string, write func(*os.File) error) error {
 	temp, err := os.CreateTemp(filepath.Dir(path), ".new-*")
 	if err != nil {
 		return err
 	}
-	_, err = temp.Write(content)
-	if err = errors.Join(err, temp.Close()); err == nil {
+	if err = errors.Join(write(temp), temp.Close()); err == nil {
 		err = os.Rename(temp.Name(), path)
 	}
 	if err != nil {

@@ -22,15 +22,21 @@ func Find(dir string) (Dir, error) {
 	if dir == "" {
 		dir = "~/.pi/agent"
 	}
-	if dir == "~" || strings.HasPrefix(dir, "~/") {
-		user, err := os.UserHomeDir()
-		if err != nil {
-			return "", fmt.Errorf("cannot find Pi's agent directory: %w; set %s", err, Variable)
-		}
-		dir = user + dir[1:]
+	expanded, err := Expand(dir)
+	if err != nil {
+		return "", fmt.Errorf("cannot find Pi's agent directory: %w; set %s", err, Variable)
 	}
-	abs, err := filepath.Abs(dir)
+	abs, err := filepath.Abs(expanded)
 	return Dir(abs), err
+}
+
+// Expand replaces a leading ~ with the user's home directory.
+func Expand(path string) (string, error) {
+	if path != "~" && !strings.HasPrefix(path, "~/") {
+		return path, nil
+	}
+	user, err := os.UserHomeDir()
+	return user + path[1:], err
 }
 
 // Prepare creates the state directory, private to the user.
@@ -51,6 +57,9 @@ func (d Dir) State(names ...string) string { return d.Path("subagents", filepath
 
 // Runs holds a folder of artifacts for each run.
 func (d Dir) Runs() string { return d.State("runs") }
+
+// Worktrees holds a folder for each run that has a worktree now.
+func (d Dir) Worktrees() string { return d.State("worktrees") }
 
 // Env holds the environments of unfinished runs.
 func (d Dir) Env() string { return d.State("env") }

@@ -3,94 +3,100 @@
 package project
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
-	"io/fs"
 	"iter"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/pifleet/pifleet/internal/config"
-	"github.com/pifleet/pifleet/internal/files"
-	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/roles"
 	"github.com/pifleet/pifleet/schemas"
 )
 
-// Root is the nearest directory, from dir up, that holds a git checkout or a
-// project config. Without one, dir is a project of its own.
+// ourFiles are what a project can supply to pifleet, and what Pi itself asks no trust for.
+var ourFiles = append([]string{".pi/" + config.FileName, ".pi/" + config.OtherFileName, ".pi/workflows"}, roles.ProjectFolders...)
+
+// Root is the nearest directory, from dir up, that holds a git checkout or files
+// of ours. Without one, dir is a project of its own. The home directory takes in no others.
 func Root(dir string) string {
-	dir = canonical(dir)
+	userHome, _ := os.UserHomeDir()
+	dir, userHome = canonical(dir), canonical(userHome)
 	for candidate := range upwards(dir) {
-		for _, sign := range []string{".git", filepath.Join(".pi", config.FileName)} {
-			if _, err := os.Stat(filepath.Join(candidate, sign)); err == nil {
-				return candidate
-			}
+		if holds(candidate, ".git") || candidate != userHome && holds(candidate, ourFiles...) {
+			return candidate
 		}
 	}
 	return dir
 }
 
-// Standing is the trust and the config that apply to a run.
-type Standing struct {
-	config.Config
-	Trusted  bool
-	Warnings []string
+// Checkout is the root of the git checkout that holds dir, or "" if there is none.
+func Checkout(dir string) string {
+	for candidate := range upwards(canonical(dir)) {
+		if holds(candidate, ".git") {
+			return candidate
+		}
+	}
+	return ""
 }
 
-// StandingOf returns the standing of cwd, in the project at root, for a caller.
-// Trust that cannot be established is no trust.
-func StandingOf(agent home.Dir, caller schemas.Caller, cwd, root string) (s Standing, err error) {
-	if s.Config, err = config.Load(agent); err != nil {
-		return s, err
+// Standing is the trust and the config that apply in a directory.
+type Standing struct {
+	config.Config
+	Root string
+	// Trusted says whether Pi may load the directory's own settings and extensions.
+	Trusted bool
+	// Supplies says whether the project's roles, config and memory count.
+	Supplies bool
+	// Undecided says that they would, if the user made a decision.
+	Undecided bool
+}
+
+// StandingOf returns the standing of dir for a caller. Trust that cannot be
+// established is no trust. If the config is broken the rest still holds.
+func StandingOf(reader *config.Reader, caller schemas.Caller, dir string) (s Standing, err error) {
+	s.Root = Root(dir)
+	here, doubt := decide(reader.Home, caller, dir)
+	atRoot, _ := decide(reader.Home, caller, s.Root)
+	s.Trusted, s.Supplies = here == trusted, atRoot == trusted && here != distrusted
+	s.Undecided = doubt == nil && atRoot == undecided && here != distrusted && holds(s.Root, ourFiles...)
+	if s.Config, err = reader.Load(); err == nil && s.Supplies {
+		s.Config, err = reader.ForProject(s.Config, s.Root)
 	}
-	if s.Trusted, err = trusted(agent, caller, cwd); err != nil {
-		s.Warnings = []string{fmt.Sprintf("the project is treated as untrusted: %v", err)}
-		return s, nil
+	if err != nil {
+		s.Config = config.Defaults()
 	}
-	if rootTrusted, _ := trusted(agent, caller, root); rootTrusted && s.Trusted {
-		s.Config, err = s.ForProject(root)
+	if doubt != nil {
+		s.Warnings = append(s.Warnings, fmt.Sprintf("the project is treated as untrusted: %v", doubt))
 	}
 	return s, err
 }
 
-// trusted reports whether dir's own settings and extensions may be loaded.
-// A caller's trust covers only the directory it works in, while its distrust
-// covers all below. Elsewhere Pi's trust store and defaultProjectTrust decide.
-func trusted(agent home.Dir, caller schemas.Caller, dir string) (bool, error) {
-	dir = canonical(dir)
-	if caller.Trusted != nil && caller.Cwd != "" {
-		below, err := filepath.Rel(canonical(caller.Cwd), dir)
-		if err == nil && (below == "." || filepath.IsLocal(below) && !*caller.Trusted) {
-			return *caller.Trusted, nil
-		}
-	}
-	var decisions map[string]*bool
-	if err := readJSON(agent.Path("trust.json"), &decisions); err != nil {
-		return false, err
-	}
-	for candidate := range upwards(dir) {
-		if decision := decisions[candidate]; decision != nil {
-			return *decision, nil
-		}
-	}
-	var settings struct{ DefaultProjectTrust string }
-	err := readJSON(agent.Path("settings.json"), &settings)
-	return settings.DefaultProjectTrust == "always", err
-}
-
-func readJSON(path string, into any) error {
-	content, err := files.ReadText(path)
-	if errors.Is(err, fs.ErrNotExist) {
+// Ignored says that an undecided project's files are left out, and how to change that.
+func (s Standing) Ignored() []string {
+	if !s.Undecided {
 		return nil
 	}
-	if err == nil {
-		err = json.Unmarshal([]byte(content), into)
+	return []string{fmt.Sprintf("the roles and config in %s are ignored, as it is not trusted; pass --approve, or use /trust in Pi there", s.Root)}
+}
+
+// Roles returns the roles that a call may use.
+func (s Standing) Roles(reader *config.Reader, call schemas.SpawnRequest) roles.Catalog {
+	search := roles.Search{
+		Scope: call.AgentScope,
+		Agent: !s.HideDefaultRoles && (call.Toolset == schemas.ToolsetAgent || slices.Contains(s.Toolsets, schemas.ToolsetAgent)),
 	}
-	if err != nil {
-		return fmt.Errorf("cannot read %s: %w", path, err)
+	if s.Supplies {
+		search.Project = s.Root
 	}
-	return nil
+	return roles.Discover(reader.Home, search)
+}
+
+func holds(dir string, names ...string) bool {
+	return slices.ContainsFunc(names, func(name string) bool {
+		_, err := os.Stat(filepath.Join(dir, name))
+		return err == nil
+	})
 }
 
 // canonical resolves symbolic links, as Pi does for its trust store.

@@ -7,7 +7,9 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"slices"
 
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/hostpipe"
 )
@@ -20,6 +22,8 @@ var (
 	records = typesOf(schemas.Run{}, schemas.RunPage{}, schemas.Report{}, schemas.Chunk{}, schemas.Status{},
 		schemas.ErrorReply{}, schemas.Event{}, schemas.Live{}, schemas.Environment{},
 		schemas.Sent{}, schemas.UsageReport{}, schemas.Inbox{}, schemas.Farewell{})
+	// private holds what only the binary and its extension exchange.
+	private = typesOf(schemas.Connection{}, schemas.Setup{}, schemas.ProjectNews{}, schemas.Ladders{}, schemas.LadderChange{}, schemas.Checkup{})
 )
 
 func main() {
@@ -37,9 +41,10 @@ func main() {
 // generate returns each generated file by its path from the root.
 func generate() (map[string][]byte, error) {
 	files := map[string][]byte{
-		"extension/parent/api.gen.ts": typeScript(append(append(typesOf(schemas.Connection{}, schemas.Setup{}, schemas.ProjectNews{}), requests...), records...)),
+		"extension/parent/api.gen.ts": typeScript(slices.Concat(private, requests, records)),
 		"extension/host/pipe.gen.ts":  typeScript(typesOf(hostpipe.Command{}, hostpipe.Frame{})),
 	}
+	files["schemas/json/"+config.SchemaName] = config.Schema()
 	for closed, types := range map[bool][]reflect.Type{true: requests, false: records} {
 		for _, t := range types {
 			content, err := jsonSchema(t, closed)

@@ -13,6 +13,9 @@ type object = map[string]any
 
 // Response streams one answer. It ends when the script returns.
 type Response struct {
+	// Model, if set, is the name under which the provider answers.
+	Model string
+
 	w       http.ResponseWriter
 	ctx     context.Context
 	failed  bool
@@ -83,6 +86,7 @@ func (r *Response) delta(delta object, finishReason any) {
 
 func (r *Response) event(chunk object) {
 	r.w.Header().Set("Content-Type", "text/event-stream")
+	chunk["model"] = r.Model
 	encoded, _ := json.Marshal(chunk)
 	_, _ = fmt.Fprintf(r.w, "data: %s\n\n", encoded)
 	_ = http.NewResponseController(r.w).Flush()

@@ -14,7 +14,7 @@ func Title(run *schemas.Run) string { return Line(cmp.Or(run.Title, run.Task), 8
 // Brief is a run for a list: with a title, and without its long texts.
 func Brief(run *schemas.Run) schemas.Run {
 	brief := *run
-	brief.Title, brief.Task, brief.Output, brief.Earlier, brief.Undelivered = Title(run), "", "", nil, nil
+	brief.Title, brief.Task, brief.Output, brief.Earlier, brief.Undelivered, brief.Setbacks = Title(run), "", "", nil, nil, nil
 	if run.Error != nil {
 		brief.Error = &schemas.Error{Code: run.Error.Code, Message: Line(run.Error.Message, 300)}
 	}
@@ -31,6 +31,25 @@ func Doing(run *schemas.Run) string {
 	default:
 		return run.Activity
 	}
+}
+
+// Changes says what a settled worktree run has left, and how to take it. It is "" for any other run.
+func Changes(run *schemas.Run) string {
+	switch {
+	case run.Worktree == nil || !run.State.Settled() || run.StartedAt == 0:
+		return ""
+	case run.Changes == nil:
+		return fmt.Sprintf("`pifleet diff %s` shows any changes that it made.", run.ID)
+	case run.Changes.Files == 0:
+		return "Its worktree has no changes."
+	default:
+		return fmt.Sprintf("Its changes (%s) are not merged; `pifleet apply %s` applies %s", Diffstat(*run.Changes), run.ID, run.PatchArtifact)
+	}
+}
+
+// Diffstat is the size of a patch, as in "2 files, +10 -3".
+func Diffstat(c schemas.Changes) string {
+	return fmt.Sprintf("%s, +%d -%d", Count(c.Files, "file"), c.Insertions, c.Deletions)
 }
 
 // Spending sums up usage, as in "3 turns, 12.4k tokens, $0.0213".

@@ -67,7 +67,7 @@ func (agentDialect) render(view schemas.View, runs []Subject, now time.Time) (re
 
 func agentDetails(s *Subject, now time.Time) object {
 	details := object{
-		"agentId": s.ID, "displayName": s.Agent, "description": text.Title(&s.Run), "subagentType": s.Role,
+		"agentId": s.ID, "displayName": cmp.Or(s.DisplayName, s.Agent), "description": text.Title(&s.Run), "subagentType": s.Role,
 		"status": agentStatus(&s.Run), "modelName": s.Model, "tags": []string{}, "toolUses": s.Usage.ToolUses,
 		"tokens": text.Tokens(s.Usage.Tokens()), "durationMs": durationMs(&s.Run, now), "turnCount": s.Usage.Turns, "cost": s.Usage.Cost,
 	}

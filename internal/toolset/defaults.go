@@ -5,6 +5,7 @@ package toolset
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/roles"
@@ -12,50 +13,58 @@ import (
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
-const (
-	agentFallbackRole = "general-purpose"
-	runMaxTurns       = 128
-)
+const runMaxTurns = 128
 
 // Role finds a spawn's role. Only the agent set falls back, with a warning, when there is none.
-func Role(catalog roles.Catalog, call schemas.SpawnRequest) (role roles.Role, warnings []string, err error) {
+func Role(catalog roles.Catalog, call schemas.SpawnRequest, settings config.Config) (roles.Role, error) {
 	name := call.Role
-	switch {
-	case call.Toolset == schemas.ToolsetAgent && !catalog.Has(name):
+	if call.Toolset == schemas.ToolsetAgent && !catalog.Has(name) && catalog.Has(settings.FallbackRole) {
+		role, err := catalog.Find(settings.FallbackRole)
 		if name != "" {
-			warnings = []string{fmt.Sprintf("there is no agent type %q, so %s was used", name, agentFallbackRole)}
+			role.Warnings = append(slices.Clip(role.Warnings), fmt.Sprintf("there is no agent type %q, so %s was used", name, role.Name))
 		}
-		name = agentFallbackRole
-	case name == "" && catalog.Has(call.Agent):
+		return role, err
+	}
+	if name == "" && catalog.Has(call.Agent) {
 		name = call.Agent
 	}
-	role, err = catalog.Find(cmp.Or(name, roles.Default))
-	return role, warnings, err
+	return catalog.Find(cmp.Or(name, roles.Default))
 }
 
-// Complete fills in what a call leaves open: from the role, the caller, the
-// config and the tool set, in that order. In the agent set the role comes first.
+// Complete fills in what a call leaves open, other than its model: from the role,
+// the config and the tool set, in that order. In the agent set the role comes first.
 func Complete(call schemas.SpawnRequest, role roles.Role, settings config.Config) schemas.SpawnRequest {
 	roleWins := call.Toolset == schemas.ToolsetAgent
-	inherit := call.Model == "inherit" && (!roleWins || role.Model == "")
-	if call.Model = first(roleWins, call.Model, role.Model); inherit || call.Model == "" {
-		call.Model = call.Caller.Model
-	}
-	call.Thinking = cmp.Or(first(roleWins, call.Thinking, role.Thinking), call.Caller.Thinking)
 	call.Context = first(roleWins, call.Context, role.Context)
 	call.Host = first(roleWins, call.Host, role.Host)
-	call.Background = cmp.Or(first(roleWins, call.Background, role.Background), new(call.Toolset != schemas.ToolsetRun))
+	call.Workspace = cmp.Or(first(roleWins, call.Workspace, role.Workspace), schemas.WorkspaceShared)
+	background := call.Toolset != schemas.ToolsetRun && (!roleWins || settings.AgentsInBackground)
+	call.Background = cmp.Or(first(roleWins, call.Background, role.Background), &background)
 	call.TimeoutMs = cmp.Or(first(roleWins, call.TimeoutMs, int64(role.TimeoutMs)), int64(settings.DefaultTimeoutMs))
+	call.MaxCost = config.Lower(call.MaxCost, config.Lower(role.MaxCost, settings.CostPerRun))
 	call.WhenFull = cmp.Or(call.WhenFull, settings.WhenFull)
 	call.MaxRetries = cmp.Or(call.MaxRetries, &settings.MaxRetries)
 
 	call.Toolset = cmp.Or(call.Toolset, schemas.ToolsetRun)
 	turns := schemas.MaxMaxTurns
 	if call.Toolset == schemas.ToolsetRun {
-		turns = runMaxTurns
+		turns, call.Difficulty = runMaxTurns, cmp.Or(call.Difficulty, schemas.DefaultDifficulty)
 	}
 	call.MaxTurns = cmp.Or(first(roleWins, call.MaxTurns, role.MaxTurns), settings.DefaultMaxTurns, turns)
 	return call
+}
+
+// Session describes the Pi session for a completed call.
+func Session(call schemas.SpawnRequest, role roles.Role, settings config.Config) wire.Session {
+	session := role.Session(call.Isolated)
+	role.Route(&session, call, settings.Rung(role.Name, cmp.Or(call.Difficulty, schemas.DefaultDifficulty)))
+	session.MaxTurns, session.GraceTurns, session.StallTimeoutMs = call.MaxTurns, settings.GraceTurns, settings.StallTimeoutMs
+	return session
+}
+
+// TakesLease reports whether a completed call must have its checkout to itself among writers.
+func TakesLease(call schemas.SpawnRequest, role roles.Role, settings config.Config) bool {
+	return settings.WriterLeases && call.Toolset == schemas.ToolsetRun && call.Workspace == schemas.WorkspaceShared && role.Writes()
 }
 
 func first[T comparable](roleWins bool, call, role T) T {

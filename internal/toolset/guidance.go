@@ -7,7 +7,7 @@ import (
 	"github.com/pifleet/pifleet/roles"
 )
 
-const advice = `Delegate work that is self-contained or would fill your context, and make independent calls in one turn. A subagent sees only its task, so put all it needs there. Subagents share your checkout: never let two edit the same files. A background result arrives by itself, so do not poll; go on with other work or end your turn.
+const advice = `Delegate work that is self-contained or would fill your context, and make independent calls in one turn. A subagent sees only its task, so put all it needs there. Subagents share your checkout, so never let two edit the same files; one in a worktree hands back a patch instead. A background result arrives by itself, so do not poll; go on with other work or end your turn.
 Roles:`
 
 // Guidance is the parent's part of the system prompt. It depends on the roles
@@ -15,7 +15,7 @@ Roles:`
 func Guidance(catalog roles.Catalog) string {
 	lines := []string{advice}
 	for _, role := range catalog.Sorted() {
-		if role.Problem == "" {
+		if role.Usable() {
 			lines = append(lines, strings.TrimSuffix("- "+text.Line(role.Name, 80)+": "+text.Line(role.Description, 200), ": "))
 		}
 	}

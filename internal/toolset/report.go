@@ -108,6 +108,9 @@ func (s *Subject) body() string {
 	default:
 		parts = append(parts, "Error: "+s.Error.Error(), "Partial output:\n"+s.Output)
 	}
+	if changes := text.Changes(&s.Run); changes != "" {
+		parts = append(parts, changes)
+	}
 	if s.Transcript != "" {
 		parts = append(parts, "Latest from its transcript:\n"+s.Transcript)
 	}

@@ -12,22 +12,22 @@ import (
 )
 
 func TestEachSetFillsInItsOwnDefaults(t *testing.T) {
-	parent := schemas.Caller{Model: "parent", Thinking: "low"}
-	picky := roles.Role{Model: "role", Thinking: "max", MaxTurns: 7}
+	picky := roles.Role{MaxTurns: 7, MaxCost: 2}
 	for want, c := range map[string]struct {
 		call schemas.SpawnRequest
 		role roles.Role
 	}{
-		"parent low 128 false":  {call: schemas.SpawnRequest{Toolset: "run"}},
-		"parent low 10000 true": {call: schemas.SpawnRequest{Toolset: "spawn"}},
-		"parent low 128 true":   {},
-		"call high 3 false":     {schemas.SpawnRequest{Toolset: "run", Model: "call", Thinking: "high", MaxTurns: 3}, picky},
-		"role max 7 true":       {schemas.SpawnRequest{Toolset: "agent", Model: "call", Thinking: "high", MaxTurns: 3}, picky},
-		"parent max 7 false":    {schemas.SpawnRequest{Toolset: "run", Model: "inherit"}, picky},
+		"128 turns, $0, background false, lease true":   {call: schemas.SpawnRequest{Toolset: "run"}},
+		"10000 turns, $0, background true, lease false": {call: schemas.SpawnRequest{Toolset: "spawn"}},
+		"128 turns, $0, background true, lease true":    {},
+		"128 turns, $0, background true, lease false":   {role: roles.Role{Tools: []string{"read"}}},
+		"3 turns, $2, background false, lease true":     {schemas.SpawnRequest{Toolset: "run", MaxTurns: 3, MaxCost: 9}, picky},
+		"7 turns, $1, background false, lease false":    {schemas.SpawnRequest{Toolset: "run", Workspace: "worktree", MaxCost: 1}, picky},
+		"7 turns, $2, background true, lease false":     {schemas.SpawnRequest{Toolset: "agent", MaxTurns: 3}, picky},
 	} {
-		c.call.Caller = parent
 		call := Complete(c.call, c.role, config.Defaults())
-		if got := fmt.Sprintln(call.Model, call.Thinking, call.MaxTurns, *call.Background); got != want+"\n" {
+		got := fmt.Sprintf("%d turns, $%v, background %v, lease %v", call.MaxTurns, call.MaxCost, *call.Background, TakesLease(call, c.role, config.Defaults()))
+		if got != want {
 			t.Errorf("got %s, want %s", got, want)
 		}
 	}

@@ -52,7 +52,15 @@ type Opening struct {
 	// Env is added to the environment of every process that the session starts.
 	Env      map[string]string `json:"env"`
 	Settings wire.Session      `json:"settings"`
+	// No request is made once the session has cost MaxCost more than CostBefore, unless that is 0.
+	MaxCost    float64 `json:"maxCost"`
+	CostBefore float64 `json:"costBefore"`
+	// A session whose provider is among Guarded ends as Rerouted, before any request.
+	Guarded []string `json:"guarded,omitempty"`
 }
+
+// Rerouted is the code of a session that ended for its provider, which is its message.
+const Rerouted schemas.Code = "rerouted"
 
 // FrameType says what a Frame reports.
 type FrameType string
@@ -67,8 +75,10 @@ const (
 	Text       FrameType = "text"       // Text: its next piece
 	Tool       FrameType = "tool"       // Tool; Text: the arguments as JSON
 	ToolResult FrameType = "toolResult" // Tool, Failed; Text: the result's opening
-	Spent      FrameType = "spent"      // Usage: the total so far
-	Note       FrameType = "note"       // Text: a retry, a compaction, a handler's error
+	Spent      FrameType = "spent"      // Usage: the total so far; Model: the one that answered, if another
+	Note       FrameType = "note"       // Text: a compaction, a handler's error
+	Retry      FrameType = "retry"      // Attempt, Attempts; Text: the provider's error
+	Warning    FrameType = "warning"    // Text: what the session goes without
 	Heard      FrameType = "heard"      // Mail: the number of the latest that the session holds
 	WrapUp     FrameType = "wrapUp"     // the turn limit is reached
 	Dialog     FrameType = "dialog"     // Dialog: the open one, or none once it has closed
@@ -79,7 +89,7 @@ const (
 // Values lists every frame.
 func (FrameType) Values() []string {
 	var all []string
-	for _, t := range []FrameType{Hello, Pong, Opened, Message, Text, Tool, ToolResult, Spent, Note, Heard, WrapUp, Dialog, Settled, Closed} {
+	for _, t := range []FrameType{Hello, Pong, Opened, Message, Text, Tool, ToolResult, Spent, Note, Retry, Warning, Heard, WrapUp, Dialog, Settled, Closed} {
 		all = append(all, string(t))
 	}
 	return all
@@ -95,6 +105,8 @@ type Frame struct {
 	Model    string          `json:"model,omitempty"`
 	Thinking string          `json:"thinking,omitempty"`
 	Mail     int             `json:"mail,omitempty"`
+	Attempt  int             `json:"attempt,omitempty"`
+	Attempts int             `json:"attempts,omitempty"`
 	Dialog   *schemas.Dialog `json:"dialog,omitempty"`
 	Usage    *schemas.Usage  `json:"usage,omitempty"`
 	Error    *schemas.Error  `json:"error,omitempty"`

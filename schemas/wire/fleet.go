@@ -6,8 +6,16 @@ import "github.com/pifleet/pifleet/schemas"
 type Spawn struct {
 	Record         Record `json:"record"`
 	RejectWhenFull bool   `json:"rejectWhenFull"`
-	// Cap is the fleet's cap as the config stood for this spawn.
+	Limits         Limits `json:"limits"`
+}
+
+// Limits are the fleet's own, as the config stood when they were sent.
+type Limits struct {
 	Cap int `json:"cap"`
+	// Providers holds caps by provider, in lower case.
+	Providers map[string]int `json:"providers"`
+	// CostPerDay is in US dollars, and 0 for no limit.
+	CostPerDay float64 `json:"costPerDay"`
 }
 
 // Lookup asks for an unfinished run. Reply: Found or NotHeld.
@@ -82,7 +90,7 @@ type Send struct {
 	Text     string  `json:"text"`
 	Past     *Record `json:"past"`
 	Revision uint64  `json:"revision"`
-	Cap      int     `json:"cap"`
+	Limits   Limits  `json:"limits"`
 }
 
 // Accepted says what became of a Send.
@@ -94,6 +102,19 @@ type Accepted struct {
 // Background frees a run from its caller. Reply: as for Lookup.
 type Background struct {
 	RunID string `json:"runId"`
+}
+
+// Prune erases a settled run, unless it has changed since Revision or a result
+// of it is undelivered. Reply: Pruned.
+type Prune struct {
+	RunID    string `json:"runId"`
+	Owner    string `json:"owner"`
+	Revision uint64 `json:"revision"`
+}
+
+// Pruned answers a Prune.
+type Pruned struct {
+	Spared bool `json:"spared"`
 }
 
 // Done answers a request that has no other answer.
@@ -138,6 +159,9 @@ type Listed struct {
 type Counted struct {
 	Running int `json:"running"`
 	Queued  int `json:"queued"`
+	// These two are set only in the answer to a Census.
+	SpentToday float64           `json:"spentToday"`
+	BackingOff map[string]string `json:"backingOff"`
 }
 
 // Refused answers any request that was not carried out.

@@ -12,12 +12,23 @@ type Record struct {
 	Arrival int64 `json:"arrival"`
 	// ProjectCap is 0 when the caller could not vouch for the project's config.
 	ProjectCap int `json:"projectCap,omitempty"`
+	// Lease and Provider are as in the run's Ticket.
+	Lease    string `json:"lease,omitempty"`
+	Provider string `json:"provider,omitempty"`
 	// Attempt is set from the grant on.
 	Attempt Attempt `json:"attempt,omitzero"`
-	// Retries counts the generation's interruptions, and HostDeaths those of
-	// them that the child itself may have caused.
+	// Retries counts the generation's interruptions and transient failures, and
+	// HostDeaths those of them that the child itself may have caused.
 	Retries    int `json:"retries,omitempty"`
 	HostDeaths int `json:"hostDeaths,omitempty"`
+	// UsedMs is the part of the time limit that earlier attempts have used.
+	UsedMs int64 `json:"usedMs,omitempty"`
+	// Retry is set if the present attempt follows a transient failure.
+	Retry Retry `json:"retry,omitzero"`
+	// ChildrenCost is what the run's children and theirs have spent while it was unfinished.
+	ChildrenCost float64 `json:"childrenCost,omitempty"`
+	// Day is the whole fleet's, as of this write, so that the latest record restores it.
+	Day Day `json:"day,omitzero"`
 	// Interruption is why the latest attempt ended early, if it did.
 	Interruption string `json:"interruption,omitempty"`
 	// Mail is what the child is not yet known to have read. Sent counts all mail ever
@@ -33,6 +44,18 @@ type Record struct {
 	// Event is the latest one. It is stored with the change that it reports,
 	// so a crash before its announcement cannot lose it.
 	Event schemas.Event `json:"event"`
+}
+
+// Retry is the pause before an attempt, with the words that show it.
+type Retry struct {
+	DelayMs int64  `json:"delayMs"`
+	Text    string `json:"text"`
+}
+
+// Day is what the fleet has spent on one local date.
+type Day struct {
+	Date string  `json:"date"`
+	Cost float64 `json:"cost"`
 }
 
 // Mail is a message for a child. Number counts from 1 through all generations.
@@ -60,18 +83,22 @@ type Launch struct {
 	// Preface goes before the task.
 	Preface string `json:"preface,omitempty"`
 
-	MaxRetries     int   `json:"maxRetries"`
-	TimeoutMs      int64 `json:"timeoutMs"`
-	ResultMaxBytes int   `json:"resultMaxBytes"`
-	ResultMaxLines int   `json:"resultMaxLines"`
+	MaxRetries       int     `json:"maxRetries"`
+	RetryBaseDelayMs int64   `json:"retryBaseDelayMs"`
+	MaxChildrenCost  float64 `json:"maxChildrenCost,omitempty"`
+	TimeoutMs        int64   `json:"timeoutMs"`
+	ResultMaxBytes   int     `json:"resultMaxBytes"`
+	ResultMaxLines   int     `json:"resultMaxLines"`
 }
 
 // Session is the part of a Launch that shapes the child's Pi session.
 type Session struct {
 	Model string `json:"model,omitempty"`
-	// Fuzzy lets Model be part of a name. PreferredModel is used instead if it has credentials.
+	// Fuzzy lets Model be part of a name. PreferredModel always may be, and is used
+	// instead if it has credentials; if not, that is a warning unless it is Optional.
 	Fuzzy          bool   `json:"fuzzy,omitempty"`
 	PreferredModel string `json:"preferredModel,omitempty"`
+	Optional       bool   `json:"optional,omitempty"`
 	// Provider is the caller's, and wins where several have a model of the name.
 	Provider string           `json:"provider,omitempty"`
 	Thinking schemas.Thinking `json:"thinking,omitempty"`
@@ -80,18 +107,28 @@ type Session struct {
 	Prompt         string `json:"prompt"`
 	ReplacePrompt  bool   `json:"replacePrompt"`
 	ProjectContext bool   `json:"projectContext"`
-	Extensions     bool   `json:"extensions"`
 
-	// Tools is an allowlist when OnlyTools is set, and otherwise adds to the
-	// tools that Pi enables by itself.
-	Tools       []string `json:"tools,omitempty"`
-	OnlyTools   bool     `json:"onlyTools"`
-	DeniedTools []string `json:"deniedTools"`
+	// Skills that are named are also loaded into the prompt. Tools that are
+	// named without Only add to those that Pi enables by itself.
+	Extensions         Selection `json:"extensions"`
+	Skills             Selection `json:"skills"`
+	Tools              Selection `json:"tools"`
+	ExcludedExtensions []string  `json:"excludedExtensions,omitempty"`
+	DeniedTools        []string  `json:"deniedTools"`
 
 	// After MaxTurns the child is sent WrapUp, and has GraceTurns more.
 	MaxTurns   int    `json:"maxTurns"`
 	GraceTurns int    `json:"graceTurns"`
 	WrapUp     string `json:"wrapUp"`
+
+	// StallTimeoutMs is how long the model may send nothing, or 0 for ever.
+	StallTimeoutMs int `json:"stallTimeoutMs"`
+}
+
+// Selection is all that the user has, or with Only just the Names.
+type Selection struct {
+	Only  bool     `json:"only"`
+	Names []string `json:"names,omitempty"`
 }
 
 // Worker identifies one life of a worker. Instance changes with each restart,
@@ -115,6 +152,8 @@ type Outcome struct {
 	Error *schemas.Error `json:"error,omitempty"`
 	// Interrupted says that the child lost its host or its daemon, and could be continued.
 	Interrupted bool `json:"interrupted,omitempty"`
+	// Rerouted names the guarded provider that the child's model turned out to have.
+	Rerouted string `json:"rerouted,omitempty"`
 }
 
 // Failure is the outcome of a run that failed with err.

@@ -9,6 +9,10 @@ type Ticket struct {
 	Arrival  int64  `json:"arrival"`
 	Owner    string `json:"owner"`
 	Project  string `json:"project"`
+	// Lease is the checkout that the run writes to, if it must have that to itself.
+	Lease string `json:"lease"`
+	// Provider is empty while it is not known.
+	Provider string `json:"provider"`
 	// ProjectCap replaces the project's cap, unless it is 0.
 	ProjectCap     int  `json:"projectCap"`
 	Background     bool `json:"background"`
@@ -23,11 +27,13 @@ type Demand struct {
 	Epoch    int64 `json:"epoch"`
 	Sequence int64 `json:"sequence"`
 	// SnapshotFor names the scheduler instance that asked for this snapshot.
-	SnapshotFor string   `json:"snapshotFor"`
-	Cap         int      `json:"cap"`
-	Workers     []string `json:"workers"`
-	Put         []Ticket `json:"put"`
-	Release     []string `json:"release"`
+	SnapshotFor string `json:"snapshotFor"`
+	Limits      Limits `json:"limits"`
+	// BackingOff gives the reason for each provider on which nothing may start.
+	BackingOff map[string]string `json:"backingOff"`
+	Workers    []string          `json:"workers"`
+	Put        []Ticket          `json:"put"`
+	Release    []string          `json:"release"`
 	// Heartbeat asks the scheduler to repeat the answers that are unconfirmed.
 	Heartbeat bool `json:"heartbeat"`
 }

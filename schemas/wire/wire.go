@@ -30,6 +30,8 @@ func Messages() []any {
 		Drain{},
 		Send{},
 		Background{},
+		Prune{},
+		Pruned{},
 		Watch{},
 		Take{},
 		Ack{},

@@ -10,11 +10,21 @@ type Start struct {
 	Cwd     string  `json:"cwd"`
 	Project string  `json:"project"`
 	Launch  Launch  `json:"launch"`
-	Mail    []Mail  `json:"mail"`
+	// Worktree is set if the child works in one, in its counterpart of Cwd.
+	Worktree *schemas.Worktree `json:"worktree"`
+	Mail     []Mail            `json:"mail"`
 	// Begun says that the session file must hold earlier work.
 	Begun bool `json:"begun"`
 	// Interruption is why the previous attempt ended early, if it did.
 	Interruption string `json:"interruption"`
+	// UsedMs and Retry are as in the Record.
+	UsedMs int64 `json:"usedMs"`
+	Retry  Retry `json:"retry"`
+	// MaxCost is the generation's limit, or 0, and CostBefore what earlier ones spent.
+	MaxCost    float64 `json:"maxCost"`
+	CostBefore float64 `json:"costBefore"`
+	// Guarded lists the providers that the grant does not cover.
+	Guarded []string `json:"guarded"`
 }
 
 // Steer gives a started child all its unread mail. It repeats until that is read.
@@ -40,14 +50,20 @@ type Progress struct {
 	Attempt  Attempt `json:"attempt"`
 	Sequence int     `json:"sequence"`
 	// Running is set once the child's session exists.
-	Running     bool          `json:"running"`
-	PID         int           `json:"pid"`
-	Model       string        `json:"model"`
-	Thinking    string        `json:"thinking"`
-	SessionFile string        `json:"sessionFile"`
-	Activity    string        `json:"activity"`
-	Usage       schemas.Usage `json:"usage"`
-	WrappedUp   bool          `json:"wrappedUp"`
+	Running       bool          `json:"running"`
+	PID           int           `json:"pid"`
+	Model         string        `json:"model"`
+	Thinking      string        `json:"thinking"`
+	SessionFile   string        `json:"sessionFile"`
+	Activity      string        `json:"activity"`
+	Usage         schemas.Usage `json:"usage"`
+	WrappedUp     bool          `json:"wrappedUp"`
+	ResponseModel string        `json:"responseModel"`
+	// Warnings say what the child asked for and did not get.
+	Warnings []string `json:"warnings"`
+	// Rebuffs counts the provider's errors that Pi has retried, and Rebuff is the latest.
+	Rebuffs int    `json:"rebuffs"`
+	Rebuff  string `json:"rebuff"`
 	// Heard is the number of the latest mail in the child's session.
 	Heard int `json:"heard"`
 	// Dialog is what one of the child's extensions is asking, if anything.
@@ -61,6 +77,10 @@ type Settlement struct {
 	Outcome   Outcome  `json:"outcome"`
 	Output    string   `json:"output"`
 	Truncated bool     `json:"truncated"`
+	// ElapsedMs is how long the attempt took, without any time that the machine slept.
+	ElapsedMs int64 `json:"elapsedMs"`
+	// Changes is set if a patch was saved.
+	Changes *schemas.Changes `json:"changes"`
 }
 
 // Recorded tells a child that the fleet needs nothing more from it.

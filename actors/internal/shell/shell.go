@@ -12,8 +12,10 @@ import (
 
 	"github.com/pifleet/pifleet/bus/bridge"
 	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/procs"
+	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -22,11 +24,13 @@ const mailboxLimit = 1024
 
 // Env is what actors share.
 type Env struct {
-	Home   home.Dir
-	Scope  procs.Scope
-	Bridge *bridge.Bridge
-	Ledger *ledger.Ledger
-	Log    *slog.Logger
+	Home      home.Dir
+	Config    *config.Reader
+	Scope     procs.Scope
+	Bridge    *bridge.Bridge
+	Ledger    *ledger.Ledger
+	Worktrees *worktree.Locks
+	Log       *slog.Logger
 }
 
 // Behavior is one life of an actor. A restart ends it and builds another.

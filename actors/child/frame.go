@@ -1,0 +1,93 @@
+package child
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/pifleet/pifleet/actors/internal/local"
+	"github.com/pifleet/pifleet/internal/provider"
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/hostpipe"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const maxWarnings = 20
+
+// frame takes in what the host says of the session.
+func (c *core) frame(m local.Frame) {
+	if c.phase != open && c.phase != closing {
+		return
+	}
+	switch m.Type {
+	case hostpipe.Opened:
+		c.progress.Running, c.progress.PID, c.progress.Model, c.progress.Thinking = true, m.PID, m.Model, m.Thinking
+		c.progress.Usage = *cmp.Or(m.Usage, &c.progress.Usage)
+		c.progress.Activity = cmp.Or(c.retrying, "thinking")
+		c.report()
+	case hostpipe.Message:
+		c.earlier = cmp.Or(c.message.String(), c.earlier)
+		c.message.Reset()
+		c.transcript.interrupt()
+		c.doing(cmp.Or(c.retrying, "thinking"))
+		c.retrying = ""
+	case hostpipe.Text:
+		if c.write(c.transcript.text(m.Text)) {
+			c.message.WriteString(m.Text)
+		}
+		c.doing("writing")
+	case hostpipe.Tool:
+		c.write(c.transcript.tool(m.Tool, m.Text))
+		c.doing(describeCall(m.Tool, m.Text))
+	case hostpipe.ToolResult:
+		c.write(c.transcript.toolResult(m.Tool, m.Text, m.Failed))
+	case hostpipe.Note:
+		c.write(c.transcript.note(m.Text))
+		c.doing(text.Line(m.Text, activityWidth))
+	case hostpipe.Retry:
+		c.retrying = provider.Retrying(m.Text, m.Attempt, m.Attempts)
+		c.progress.Rebuffs, c.progress.Rebuff = c.progress.Rebuffs+1, m.Text
+		c.write(c.transcript.note(c.retrying + ", after: " + m.Text))
+		c.doing(c.retrying)
+	case hostpipe.Warning:
+		c.warn(m.Text)
+	case hostpipe.Spent:
+		c.progress.Usage, c.progress.ResponseModel = *cmp.Or(m.Usage, &c.progress.Usage), m.Model
+		c.report()
+	case hostpipe.Heard:
+		c.heard(m.Mail)
+	case hostpipe.WrapUp:
+		c.progress.WrappedUp = true
+		c.write(c.transcript.note("reached its turn limit; asked to wrap up"))
+	case hostpipe.Dialog:
+		c.asked(m.Dialog)
+	case hostpipe.Settled:
+		if c.phase == open {
+			c.close(outcomeOf(m.Error))
+		}
+	case hostpipe.Closed:
+		c.emit(local.Leave{Session: c.session, Spoiled: m.Failed})
+		if c.phase = leaving; !c.start.Launch.Dedicated {
+			c.finish()
+		}
+	}
+}
+
+func outcomeOf(err *schemas.Error) wire.Outcome {
+	switch {
+	case err == nil:
+		return wire.Outcome{State: schemas.Succeeded}
+	case err.Code == hostpipe.Rerouted:
+		return wire.Outcome{State: schemas.Queued, Rerouted: err.Message}
+	default:
+		return wire.Failure(err)
+	}
+}
+
+// warn adds a warning to the run with the next report.
+func (c *core) warn(warning string) {
+	if len(c.progress.Warnings) < maxWarnings {
+		c.progress.Warnings = append(slices.Clip(c.progress.Warnings), warning)
+		c.write(c.transcript.note("warning: " + warning))
+	}
+}

@@ -1,0 +1,114 @@
+package fleet
+
+import (
+	"slices"
+
+	"github.com/pifleet/pifleet/internal/provider"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const (
+	maxRetryDelayMs = 60_000
+	maxSetbacks     = 20
+)
+
+// attemptEnded settles a run, or has it go on in another attempt: after an
+// interruption or a transient failure, or when mail came too late for the child to read.
+func (c *core) attemptEnded(r *run, outcome wire.Outcome) {
+	stopping := r.Abort != nil && !r.Abort.Interrupted
+	transient := outcome.Error != nil && outcome.Error.Retryable
+	if r.Retry = (wire.Retry{}); outcome.Error != nil && outcome.Error.Code == schemas.ProviderError {
+		c.backOff(r.Provider, outcome.Error.Message)
+	}
+	switch {
+	case stopping && (outcome.Interrupted || transient || outcome.Rerouted != ""):
+		c.settle(r, *r.Abort)
+	case outcome.Rerouted != "":
+		c.reroute(r, outcome.Rerouted)
+	case outcome.Interrupted:
+		c.interrupted(r, *outcome.Error)
+	case transient:
+		c.retry(r, outcome)
+	case outcome.State == schemas.Succeeded && len(r.Mail) > 0 && !stopping:
+		r.Interruption = ""
+		c.again(r)
+	default:
+		c.settle(r, outcome)
+	}
+}
+
+func (c *core) interrupted(r *run, cause schemas.Error) {
+	// An orderly end of the daemon is no fault of the run's, and uses up no retry.
+	if r.Abort == nil {
+		r.Retries++
+	}
+	if r.Retries > r.Launch.MaxRetries {
+		c.settle(r, wire.Outcome{State: schemas.Orphaned, Error: schemas.Errorf(cause.Code,
+			"%s\nThe run has no automatic retries left; `pifleet resume %s` continues it.", cause.Message, r.Run.ID)})
+		return
+	}
+	// A child that has been on two dying hosts may be the cause, so it goes on alone.
+	if cause.Code == schemas.HostDied {
+		r.HostDeaths++
+	}
+	c.setBack(r, schemas.EventInterrupted, cause)
+}
+
+// retry goes on after a pause that doubles, unless that would end past the deadline.
+func (c *core) retry(r *run, failure wire.Outcome) {
+	delayMs := min(r.Launch.RetryBaseDelayMs<<r.Retries, maxRetryDelayMs)
+	if r.Retries >= r.Launch.MaxRetries || r.UsedMs+delayMs >= r.Launch.TimeoutMs {
+		c.settle(r, failure)
+		return
+	}
+	r.Retries++
+	r.Retry = wire.Retry{DelayMs: delayMs, Text: provider.Retrying(failure.Error.Message, r.Retries+1, r.Launch.MaxRetries+1)}
+	c.setBack(r, schemas.EventRetryScheduled, *failure.Error)
+}
+
+// setBack records why an attempt failed, and starts the next.
+func (c *core) setBack(r *run, eventType string, cause schemas.Error) {
+	past := r.Run.Setbacks
+	r.Run.Setbacks = slices.Concat(past[max(len(past)-maxSetbacks+1, 0):], []schemas.Setback{{
+		Generation: r.Run.Generation, Attempt: r.Attempt.Number, EndedAt: c.now.UnixMilli(), Error: cause, Cost: r.Run.Usage.Cost,
+	}})
+	r.Interruption = cause.Message
+	r.Run.Error = &cause
+	c.record(r, eventType)
+	r.Run.Error = nil
+	c.again(r)
+}
+
+// again starts the next attempt in the slot that the run holds. While the fleet
+// closes, the run goes back to the queue instead, for the next daemon.
+func (c *core) again(r *run) {
+	r.forgetAttempt()
+	if worker, up := c.workers.current[r.Attempt.Worker.Name]; up && !c.closing {
+		c.begin(r, worker)
+	} else {
+		c.requeue(r)
+	}
+	c.notify(r)
+}
+
+// reroute has a run wait at its real provider's gate. It has not asked the model anything.
+func (c *core) reroute(r *run, to string) {
+	r.forgetAttempt()
+	if r.Provider = to; r.Attempt.Number == 1 {
+		r.Run.StartedAt, r.UsedMs = 0, 0
+	}
+	c.requeue(r)
+	c.notify(r)
+}
+
+func (r *run) forgetAttempt() {
+	r.Abort, r.dialog, r.progress, r.rebuffs = nil, nil, 0, 0
+	r.Run.Activity, r.Run.PID, r.Run.Output, r.Run.Truncated = r.Retry.Text, 0, "", false
+}
+
+func (c *core) requeue(r *run) {
+	c.enter(r, schemas.Queued)
+	c.feed.release = append(c.feed.release, r.Run.ID)
+	c.offer(r)
+}

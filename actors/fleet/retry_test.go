@@ -1,0 +1,88 @@
+package fleet
+
+import (
+	"fmt"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+func (s *scene) failWith(id, message string, elapsedMs int64) string {
+	ended := settlement(s.stored[id].Attempt, schemas.Failed)
+	ended.Outcome.Error, ended.ElapsedMs = &schemas.Error{Code: schemas.ProviderError, Message: message, Retryable: true}, elapsedMs
+	return s.apply(ended)
+}
+
+func retrying(times int, baseMs, timeoutMs int64) func(*wire.Record) {
+	return func(r *wire.Record) {
+		r.Provider, r.Launch = "p", wire.Launch{MaxRetries: times, RetryBaseDelayMs: baseMs, TimeoutMs: timeoutMs}
+	}
+}
+
+func TestRetryDelayDoublesUpToAMinute(t *testing.T) {
+	s := newScene(t)
+	s.started("a", retrying(4, 10_000, 3_600_000))
+	for i, want := range []int64{10_000, 20_000, 40_000, 60_000} {
+		s.failWith("a", "503 overloaded", 7)
+		start := latest[wire.Start](s)
+		if start.Retry != (wire.Retry{DelayMs: want, Text: fmt.Sprintf("503, attempt %d of 5", i+2)}) || start.UsedMs != int64(7*(i+1)) {
+			t.Fatalf("retry %d is %+v with %d ms used", i+1, start.Retry, start.UsedMs)
+		}
+	}
+	s.failWith("a", "503 overloaded", 7)
+	if run := s.stored["a"].Run; run.State != schemas.Failed || len(run.Setbacks) != 4 || !run.Error.Retryable {
+		t.Errorf("the run ended as %+v", run)
+	}
+}
+
+func TestNoRetryPastTheDeadlineOrAfterACancel(t *testing.T) {
+	s := newScene(t)
+	s.started("late", retrying(2, 1000, 5000))
+	s.started("cancelled", retrying(2, 1000, 5000))
+	s.failWith("late", "503", 4000)
+	s.apply(cancel("cancelled"))
+	s.failWith("cancelled", "503", 1)
+	if late, cancelled := s.stored["late"].Run.State, s.stored["cancelled"].Run.State; late != schemas.Failed || cancelled != schemas.Cancelled {
+		t.Errorf("they are %s and %s", late, cancelled)
+	}
+}
+
+func TestBackoffGrowsWhileAProviderKeepsRefusing(t *testing.T) {
+	s := newScene(t)
+	for i, step := range []struct {
+		after   time.Duration
+		message string
+		want    string
+	}{
+		{0, "503 overloaded", ""},
+		{0, "429 slow down", "backing off for 5 s after a rate-limit error"},
+		{time.Second, "429 slow down", "backing off for 5 s after a rate-limit error"},
+		{6 * time.Second, "429 slow down", "backing off for 10 s after a rate-limit error"},
+		{time.Hour, "429 slow down", "backing off for 5 s after a rate-limit error"},
+		{0, "429 insufficient_quota", "backing off for 60 s after a quota error"},
+		{time.Minute, "503 overloaded", ""},
+	} {
+		s.now = s.now.Add(step.after)
+		s.started(fmt.Sprint(i), retrying(0, 0, 0))
+		s.failWith(fmt.Sprint(i), step.message, 0)
+		if got := latest[wire.Demand](s).BackingOff["p"]; got != step.want {
+			t.Errorf("step %d: %q, want %q", i, got, step.want)
+		}
+	}
+}
+
+func TestRunWhoseProviderWasGuessedWrongQueuesAgainAtNoCost(t *testing.T) {
+	s := newScene(t)
+	s.limits.Providers = map[string]int{"p": 1, "real": 1}
+	s.started("a", retrying(0, 0, 0))
+	if guarded := latest[wire.Start](s).Guarded; !slices.Equal(guarded, []string{"real"}) {
+		t.Fatalf("guarded %v", guarded)
+	}
+	s.expect(wire.Settlement{Progress: wire.Progress{Attempt: attempt("a")}, Outcome: wire.Outcome{Rerouted: "real"}}, "store run.queued; Recorded; offer release")
+	if ticket := latest[wire.Demand](s).Put[0]; ticket.Provider != "real" || ticket.Started || s.stored["a"].Run.StartedAt != 0 {
+		t.Errorf("offered %+v", ticket)
+	}
+}

@@ -1,0 +1,66 @@
+package main
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// callerFlags say where a command stands, and how far that place is trusted.
+type callerFlags struct {
+	cwd              string
+	approve, decline bool
+	// fromPi is set by the extension, which knows all of this already.
+	fromPi schemas.Caller
+}
+
+func (f *callerFlags) addTrust(cmd *cobra.Command) {
+	cmd.Flags().BoolVarP(&f.approve, "approve", "a", false, "trust the project's roles, config and extensions for this command")
+	cmd.Flags().BoolVar(&f.decline, "no-approve", false, "ignore the project's roles, config and extensions")
+	cmd.MarkFlagsMutuallyExclusive("approve", "no-approve")
+}
+
+func (f *callerFlags) add(cmd *cobra.Command) {
+	f.addTrust(cmd)
+	cmd.Flags().StringVarP(&f.cwd, "cwd", "C", "", "work in this directory instead")
+	_ = cmd.MarkFlagDirname("cwd")
+	cmd.Flags().Var(jsonFlag{&f.fromPi}, "caller", "")
+	_ = cmd.Flags().MarkHidden("caller")
+}
+
+func (f *callerFlags) caller() (schemas.Caller, error) {
+	caller := f.fromPi
+	if f.approve || f.decline {
+		caller.Trusted, caller.WholeProject = &f.approve, true
+	}
+	cwd, _ := home.Expand(cmp.Or(f.cwd, caller.Cwd))
+	if !filepath.IsAbs(cwd) {
+		here, err := os.Getwd()
+		if err != nil {
+			return caller, schemas.Errorf(schemas.BadDirectory, "the working directory is gone (%v); change to one that exists", err)
+		}
+		cwd = filepath.Join(here, cwd)
+	}
+	caller.Cwd = filepath.Clean(cwd)
+	return caller, nil
+}
+
+// locally makes a verb out of a function that needs no daemon.
+func (f *callerFlags) locally(do func(*cobra.Command, home.Dir, schemas.Caller) error) func(*cobra.Command, []string) error {
+	return func(cmd *cobra.Command, _ []string) error {
+		dir, err := home.Find("")
+		if err != nil {
+			return err
+		}
+		caller, err := f.caller()
+		if err != nil {
+			return err
+		}
+		return do(cmd, dir, caller)
+	}
+}

@@ -1,0 +1,30 @@
+package main
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/internal/doctor"
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+func (a *app) doctorCmd() *cobra.Command {
+	var from callerFlags
+	cmd := &cobra.Command{
+		Use:   "doctor",
+		Short: "Check Pi, the extension, the daemon, git, config, roles and models",
+		Long: `Check Pi, the extension, the daemon, git, config, roles and models, and say how
+to fix what is wrong. It starts no daemon and asks no model. The exit code is 1
+if a check fails; warnings leave it 0.`,
+		Args: cobra.NoArgs,
+		RunE: from.locally(func(cmd *cobra.Command, dir home.Dir, caller schemas.Caller) error {
+			checkup := doctor.Examine(cmd.Context(), dir, caller)
+			if err := a.print(checkup, a.out.Checkup(checkup)...); err != nil || checkup.OK {
+				return err
+			}
+			return exitRunFailed
+		}),
+	}
+	from.add(cmd)
+	return cmd
+}

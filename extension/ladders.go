@@ -1,0 +1,39 @@
+package extension
+
+import (
+	"path/filepath"
+
+	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/project"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// Ladders makes a change, if it names a role, and returns the ladders that a caller may edit.
+func Ladders(dir home.Dir, caller schemas.Caller, change schemas.LadderChange) (ladders schemas.Ladders, _ error) {
+	reader := &config.Reader{Home: dir}
+	standing, err := project.StandingOf(reader, caller, caller.Cwd)
+	if err != nil {
+		return ladders, err
+	}
+	for _, role := range standing.Roles(reader, schemas.SpawnRequest{}).Sorted() {
+		if role.Usable() {
+			ladders.Roles = append(ladders.Roles, role.Name)
+		}
+	}
+	ladders.Files = []schemas.LadderFile{{Scope: schemas.ScopeUser, Path: dir.Path(config.FileName)}}
+	if standing.Supplies {
+		ladders.Files = append(ladders.Files, schemas.LadderFile{Scope: schemas.ScopeProject, Path: filepath.Join(standing.Root, ".pi", config.FileName)})
+	}
+	for i, file := range ladders.Files {
+		if change.Role != "" && change.Scope == file.Scope {
+			if err := config.SetLadder(file.Path, change.Role, change.Ladder); err != nil {
+				return ladders, err
+			}
+		}
+		if ladders.Files[i].Ladders, err = config.OwnLadders(file.Path); err != nil {
+			return ladders, err
+		}
+	}
+	return ladders, nil
+}

@@ -1,0 +1,58 @@
+import { type ExtensionContext, getSelectListTheme } from "@earendil-works/pi-coding-agent";
+import { fuzzyFilter, Input, SelectList, truncateToWidth, wrapTextWithAnsi } from "@earendil-works/pi-tui";
+import { oneLine } from "./lines.ts";
+
+export type Choice<T> = [value: T, label: string, description?: string];
+
+const MAX_ROWS = 10;
+const LIST_KEYS = ["up", "down", "pageUp", "pageDown", "confirm", "cancel"] as const;
+
+/** A list that typing narrows. Outside the terminal it is the client's own list. */
+export async function pick<T>(ctx: ExtensionContext, title: string, choices: Choice<T>[]): Promise<T | undefined> {
+  const items = choices.map(([, label, description], at) => ({
+    value: String(at),
+    label: oneLine(label),
+    description: description && oneLine(description),
+  }));
+  if (ctx.mode !== "tui") {
+    const labels = items.map(({ label }) => label);
+    return choices[labels.indexOf((await ctx.ui.select(title, labels)) ?? "")]?.[0];
+  }
+  return ctx.ui.custom<T | undefined>((tui, theme, keys, done) => {
+    const query = Object.assign(new Input(), { focused: true });
+    const layout = { minPrimaryColumnWidth: 12, maxPrimaryColumnWidth: 60 };
+    const matching = () => {
+      const matches = fuzzyFilter(items, query.getValue(), ({ label }) => label);
+      const list = new SelectList(
+        matches,
+        Math.min(MAX_ROWS, Math.max(tui.terminal.rows - 10, 3)),
+        getSelectListTheme(),
+        layout,
+      );
+      list.onSelect = ({ value }) => done(choices[Number(value)]?.[0]);
+      list.onCancel = () => done(undefined);
+      return { list, empty: matches.length === 0 };
+    };
+    let shown = matching();
+    return {
+      render: (width) =>
+        [
+          theme.fg("border", "─".repeat(width)),
+          ...wrapTextWithAnsi(theme.fg("accent", oneLine(title)), width),
+          ...query.render(width),
+          ...(shown.empty ? [theme.fg("muted", "  Nothing matches")] : shown.list.render(width)),
+          theme.fg("dim", "type to search · ↑↓ move · enter choose · esc back"),
+          theme.fg("border", "─".repeat(width)),
+        ].map((line) => truncateToWidth(line, width, "…")),
+      invalidate() {},
+      handleInput(data) {
+        if (LIST_KEYS.some((key) => keys.matches(data, `tui.select.${key}`))) shown.list.handleInput(data);
+        else {
+          query.handleInput(data);
+          shown = matching();
+        }
+        tui.requestRender();
+      },
+    };
+  });
+}

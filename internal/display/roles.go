@@ -1,0 +1,58 @@
+package display
+
+import (
+	"cmp"
+	"os"
+	"strings"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/roles"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// Roles gives each role a few lines: what it is for, what it may do and where it comes from.
+func (s *Screen) Roles(all []roles.Role) (lines []string) {
+	for _, role := range all {
+		heading := s.paint(ansi.Style{}.Bold(), text.Line(role.Name, 80)) + "  "
+		switch {
+		case role.Problem != "":
+			heading += s.state(schemas.Failed, "cannot be used")
+		case !role.Enabled:
+			heading += s.state(schemas.Cancelled, "disabled")
+		default:
+			heading += text.Line(role.Description, detailWidth)
+		}
+		source, tools := homely(role.Source), ""
+		for _, shadowed := range role.Shadows {
+			source += "\nshadows " + homely(shadowed)
+		}
+		if role.Usable() {
+			tools = toolsOf(role)
+		}
+		lines = append(lines, s.fit(strings.TrimSpace(heading)))
+		lines = append(lines, s.Facts("  tools", tools, "  model", strings.TrimSpace(role.Model+" "+string(role.Thinking)), "  source", source)...)
+	}
+	return lines
+}
+
+func toolsOf(role roles.Role) string {
+	tools := "all"
+	if role.Tools != nil {
+		tools = cmp.Or(strings.Join(role.Tools, ", "), "none")
+	}
+	if len(role.DeniedTools) > 0 {
+		tools += ", but not " + strings.Join(role.DeniedTools, ", ")
+	}
+	return tools
+}
+
+// homely writes the home directory as ~.
+func homely(path string) string {
+	userHome, _ := os.UserHomeDir()
+	if rest, ok := strings.CutPrefix(path, userHome+"/"); ok && userHome != "" {
+		return "~/" + rest
+	}
+	return path
+}

@@ -1,0 +1,58 @@
+// Package pi finds the user's Pi, and knows which versions will do.
+package pi
+
+import (
+	"cmp"
+	"context"
+	"os/exec"
+	"slices"
+	"strings"
+	"time"
+
+	"golang.org/x/mod/semver"
+
+	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// Variable names the Pi executable to use instead of the caller's.
+const Variable = "PI_SUBAGENTS_PI_BIN"
+
+const oldest = "1.0.0"
+
+// Find returns the command that starts Pi: the override, else the caller's own, else pi on the PATH in env.
+func Find(override string, callers, env []string) ([]string, *schemas.Error) {
+	command := []string{cmp.Or(override, "pi")}
+	if override == "" && len(callers) > 0 {
+		command = callers
+	}
+	if program, found := envfile.LookPath(command[0], env); found {
+		return append([]string{program}, command[1:]...), nil
+	}
+	return nil, schemas.Errorf(schemas.PiNotFound,
+		"cannot find the executable %q; install Pi (npm install -g @earendil-works/pi-coding-agent) and put it on PATH, or set %s to its absolute path",
+		command[0], Variable)
+}
+
+// Command is Pi with further arguments.
+func Command(ctx context.Context, command, env []string, args ...string) *exec.Cmd {
+	cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], args)...)
+	cmd.Env, cmd.WaitDelay = env, time.Second
+	return cmd
+}
+
+// Version returns all that Pi says when it is asked for its version.
+func Version(ctx context.Context, command, env []string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	defer cancel()
+	said, err := Command(ctx, command, env, "--version").CombinedOutput()
+	return strings.TrimSpace(string(said)), err
+}
+
+// CheckVersion refuses a Pi that is known to be too old.
+func CheckVersion(version string) *schemas.Error {
+	if !semver.IsValid("v"+version) || semver.Compare("v"+version, "v"+oldest) >= 0 {
+		return nil
+	}
+	return schemas.Errorf(schemas.PiTooOld, "this is Pi %s and pifleet needs %s or newer; run `pi update`", version, oldest)
+}

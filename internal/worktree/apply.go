@@ -1,0 +1,177 @@
+package worktree
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// Patch is a run's changes.
+type Patch struct {
+	RunID   string
+	Content []byte
+	paths   []string
+}
+
+// Applied says what Apply did.
+type Applied struct {
+	Checkout string `json:"checkout"`
+	// Changed is false if the checkout is as it was.
+	Changed   bool       `json:"changed"`
+	Files     []string   `json:"files"`
+	Conflicts []Conflict `json:"conflicts"`
+}
+
+// Conflict is a file to which a run's patch does not apply.
+type Conflict struct {
+	RunID string `json:"id"`
+	Path  string `json:"path"`
+	// Marked is set if a three-way merge can leave markers in the file, and Reason otherwise.
+	Marked bool   `json:"marked"`
+	Reason string `json:"reason,omitempty"`
+}
+
+// Target returns the checkout around dir if that has a worktree's base commit, and otherwise the one that it was made from.
+func Target(ctx context.Context, git Git, dir string, from schemas.Worktree) string {
+	here, err := git.in(dir).run(ctx, "rev-parse", "--show-toplevel")
+	if err == nil {
+		_, err = git.in(dir).run(ctx, "cat-file", "-e", from.Base)
+	}
+	if err != nil {
+		return from.Checkout
+	}
+	return here
+}
+
+// Apply applies all the patches to a checkout's files, in order, or none of them. It works
+// on copies, and leaves the index alone. With threeWay a conflict that can be marked is no obstacle.
+func Apply(ctx context.Context, git Git, checkout string, patches []Patch, threeWay bool) (Applied, error) {
+	applied := Applied{Checkout: checkout, Files: []string{}, Conflicts: []Conflict{}}
+	temp, err := os.MkdirTemp("", "pifleet-apply-")
+	if err != nil {
+		return applied, err
+	}
+	defer func() { _ = os.RemoveAll(temp) }()
+	git = git.in(checkout)
+	patches = slices.DeleteFunc(slices.Clone(patches), func(p Patch) bool { return len(p.Content) == 0 })
+	for i := range patches {
+		if patches[i].paths, err = touched(ctx, git, patches[i]); err != nil {
+			return applied, err
+		}
+		applied.Files = append(applied.Files, patches[i].paths...)
+	}
+	slices.Sort(applied.Files)
+	applied.Files = slices.Compact(applied.Files)
+
+	copies, before, err := copyFiles(ctx, git, temp, applied.Files)
+	after, blocked := before, false
+	for i := 0; err == nil && i < len(patches); i++ {
+		var conflicts []Conflict
+		if conflicts, err = applyOne(ctx, copies, patches[i], threeWay); err == nil {
+			after, err = snapshot(ctx, copies, patches[i].paths)
+		}
+		applied.Conflicts = append(applied.Conflicts, conflicts...)
+		blocked = blocked || slices.ContainsFunc(conflicts, func(c Conflict) bool { return !c.Marked })
+	}
+	if err != nil || blocked || before == after {
+		return applied, err
+	}
+	var total bytes.Buffer
+	if err = git.diff(ctx, &total, before, after); err == nil {
+		// Git checks every file before it writes one, and an interrupt must not stop it between them.
+		err = git.pipe(context.WithoutCancel(ctx), &total, nil, "apply", "--whitespace=nowarn")
+	}
+	applied.Changed = err == nil
+	return applied, err
+}
+
+func touched(ctx context.Context, git Git, patch Patch) (paths []string, err error) {
+	var counts bytes.Buffer
+	if err := git.pipe(ctx, bytes.NewReader(patch.Content), &counts, "apply", "--numstat", "-z", "--whitespace=nowarn"); err != nil {
+		return nil, fmt.Errorf("the patch of %s is damaged: %w", patch.RunID, err)
+	}
+	for line := range strings.SplitSeq(strings.TrimSuffix(counts.String(), "\x00"), "\x00") {
+		paths = append(paths, strings.SplitN(line, "\t", 3)[2])
+	}
+	return slices.Compact(paths), nil
+}
+
+// copyFiles returns git in a folder with copies of the paths as they are now, and their tree.
+func copyFiles(ctx context.Context, git Git, temp string, paths []string) (copies Git, tree string, err error) {
+	git = git.withIndex(filepath.Join(temp, "index"))
+	gitDir, err := git.run(ctx, "rev-parse", "--absolute-git-dir")
+	if err != nil {
+		return copies, "", err
+	}
+	folder := filepath.Join(temp, "files")
+	copies = git.in(folder, "--git-dir", gitDir, "--work-tree", folder, "-c", "core.sparseCheckout=false")
+	if tree, err = snapshot(ctx, git, paths); err == nil {
+		err = os.Mkdir(folder, 0o700)
+	}
+	if err == nil {
+		_, err = copies.run(ctx, "checkout-index", "--all", "--index")
+	}
+	return copies, tree, err
+}
+
+// snapshot brings the index up to date with those of the paths that are files, and returns its tree.
+func snapshot(ctx context.Context, git Git, paths []string) (string, error) {
+	var list bytes.Buffer
+	for _, path := range paths {
+		if info, err := os.Lstat(filepath.Join(git.dir, path)); err == nil && !info.IsDir() {
+			list.WriteString(path + "\x00")
+		}
+	}
+	if err := git.pipe(ctx, &list, nil, "update-index", "--add", "--replace", "-z", "--stdin"); err != nil {
+		return "", err
+	}
+	return git.run(ctx, "write-tree")
+}
+
+func applyOne(ctx context.Context, copies Git, patch Patch, threeWay bool) (conflicts []Conflict, err error) {
+	apply := func(options ...string) error {
+		return copies.pipe(ctx, bytes.NewReader(patch.Content), nil, append([]string{"apply", "--index", "--whitespace=nowarn"}, options...)...)
+	}
+	failure := apply()
+	if failure != nil && threeWay {
+		failure = apply("--3way")
+	}
+	if failure == nil {
+		return nil, nil
+	}
+	unmerged, err := copies.fields(ctx, "diff-files", "-z", "--name-only", "--diff-filter=U")
+	repeated := len(unmerged) == 0 && apply("--reverse", "--check") == nil
+	for _, path := range patch.paths {
+		conflict := Conflict{RunID: patch.RunID, Path: path}
+		_, said, failed := strings.Cut(failure.Error(), "error: "+path+": ")
+		switch {
+		case slices.Contains(unmerged, path) && strings.Contains(failure.Error(), "Cannot merge binary files: "+path+" "):
+			conflict.Reason = "binary files cannot be merged"
+		case slices.Contains(unmerged, path):
+			conflict.Marked = true
+		case !failed:
+			continue
+		case repeated:
+			conflict.Reason = "it seems to be applied already"
+		case strings.HasPrefix(said, "already exists"):
+			conflict.Reason = "the file exists already"
+		case strings.HasPrefix(said, "does not exist"):
+			conflict.Reason = "the file is gone"
+		default:
+			conflict.Reason = "the file has changed"
+		}
+		conflicts = append(conflicts, conflict)
+	}
+	if len(conflicts) == 0 {
+		err = errors.Join(err, fmt.Errorf("the patch of %s does not apply, and nothing was changed: %s", patch.RunID, text.Line(failure.Error(), 400)))
+	}
+	return conflicts, err
+}

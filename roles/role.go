@@ -1,0 +1,57 @@
+package roles
+
+import "github.com/pifleet/pifleet/schemas"
+
+// Role is a prompt with the tools and defaults that go with it.
+type Role struct {
+	Name        string `json:"name"`
+	DisplayName string `json:"displayName,omitempty"`
+	Description string `json:"description"`
+	Color       string `json:"color,omitempty"`
+	// Source is "built-in" or the path of the role's file, and Scope is built-in, user or project.
+	Source string `json:"source"`
+	Scope  string `json:"scope"`
+	// Shadows lists the sources of the roles that this one replaces, the nearest first.
+	Shadows []string `json:"shadows,omitempty"`
+	Enabled bool     `json:"enabled"`
+
+	// Tools is nil for a role that does not restrict them.
+	Tools       []string `json:"tools"`
+	DeniedTools []string `json:"deniedTools,omitempty"`
+	// Extensions and Skills are nil for all of the user's.
+	Extensions         []string `json:"extensions"`
+	ExcludedExtensions []string `json:"excludedExtensions,omitempty"`
+	Skills             []string `json:"skills"`
+	Isolated           bool     `json:"isolated,omitempty"`
+
+	Model      string              `json:"model,omitempty"`
+	Thinking   schemas.Thinking    `json:"thinking,omitempty"`
+	MaxTurns   int                 `json:"maxTurns,omitempty"`
+	TimeoutMs  int                 `json:"timeoutMs,omitempty"`
+	MaxCost    float64             `json:"maxCost,omitempty"`
+	Host       schemas.HostMode    `json:"host,omitempty"`
+	Context    schemas.ContextMode `json:"context,omitempty"`
+	Workspace  schemas.Workspace   `json:"workspace,omitempty"`
+	Background *bool               `json:"background,omitempty"`
+
+	Prompt         string      `json:"prompt"`
+	ReplacePrompt  bool        `json:"replacePrompt"`
+	ProjectContext bool        `json:"projectContext"`
+	Memory         MemoryScope `json:"memory,omitempty"`
+
+	// Warnings say what the role asks for and does not get.
+	Warnings []string `json:"warnings,omitempty"`
+	// Problem says why the role cannot be used. A broken file keeps its name,
+	// or a role with more tools could silently run in its place.
+	Problem string `json:"problem,omitempty"`
+}
+
+// The scopes of a role.
+const (
+	BuiltIn = "built-in"
+	User    = "user"
+	Project = "project"
+)
+
+// Usable reports whether a child can take the role.
+func (r Role) Usable() bool { return r.Enabled && r.Problem == "" }
