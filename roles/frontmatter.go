@@ -16,7 +16,12 @@ type field struct {
 	source string
 }
 
-var keyLine = regexp.MustCompile(`^["']?([\w.$-]+)["']?[ \t]*:(.*)$`)
+var (
+	keyLine = regexp.MustCompile(`^["']?([\w.$-]+)["']?[ \t]*:(.*)$`)
+	// A mistyped restriction after a plain value would read as more of that value, and restrict nothing.
+	restriction = regexp.MustCompile(`^\s*(?i:(?:disallowed|exclude)_?)?[tT]ools\s*[:=]|^tools\s`)
+	plainValue  = regexp.MustCompile(`^[ \t]*[^\s|>"'{]`)
+)
 
 // split cuts a file into its fields and its body. Each field is parsed alone,
 // so a key that we do not read cannot spoil the others.
@@ -42,6 +47,8 @@ func split(content string) (fields []field, body string, err error) {
 		switch match := keyLine.FindStringSubmatch(line); {
 		case match != nil:
 			fields = append(fields, field{key: match[1], line: i + 1, source: " " + match[2]})
+		case len(fields) > 0 && restriction.MatchString(line) && plainValue.MatchString(fields[len(fields)-1].source):
+			return fields, "", fmt.Errorf("%d: expected key: value, starting in the same column as the keys above", i+1)
 		case len(fields) > 0:
 			fields[len(fields)-1].source += "\n" + line
 		case trimmed != "" && trimmed[0] != '#':

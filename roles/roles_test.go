@@ -74,18 +74,20 @@ func TestEmptyAllowlistNeverMeansAll(t *testing.T) {
 
 func TestBrokenFileRefusesOnlyItsOwnRole(t *testing.T) {
 	for content, says := range map[string]string{
-		"---\ntools: read\n":                    "worker.md:1: the frontmatter never ends",
-		"---\n\ntools: [read\n---":              "worker.md:3: the value of tools",
-		"---\ntools: {read: true}\n---":         "list of names",
-		"---\nmaxTurns: many\n---":              "whole number",
-		"---\nthinking: lots\n---":              "one of off,",
-		"---\nenabled: maybe\n---":              "true or false",
-		"---\nworkspace: branch\n---":           "shared, worktree",
-		"---\ndisallowedTools: Bash(rm:*)\n---": "worker.md:2: Bash(rm:*) cannot be denied",
-		"---\ndisallowed_tools: wrte\n---":      "did you mean write",
-		"---\ndisalowedTools: write\n---":       "did you mean disallowedTools",
-		"---\nexcludeTools: ext:search\n---":    "cannot be denied",
-		"---\nwords without a key\n---\nPrompt": "worker.md:2: expected",
+		"---\ntools: read\n":                     "worker.md:1: the frontmatter never ends",
+		"---\n\ntools: [read\n---":               "worker.md:3: the value of tools",
+		"---\ntools: {read: true}\n---":          "list of names",
+		"---\nmaxTurns: many\n---":               "whole number",
+		"---\nthinking: lots\n---":               "one of off,",
+		"---\ndescription: x\n tools: read\n---": "worker.md:3: expected key: value",
+		"---\ndescription: x\ntools = read\n---": "worker.md:3: expected key: value",
+		"---\nenabled: maybe\n---":               "true or false",
+		"---\nworkspace: branch\n---":            "shared, worktree",
+		"---\ndisallowedTools: Bash(rm:*)\n---":  "worker.md:2: Bash(rm:*) cannot be denied",
+		"---\ndisallowed_tools: wrte\n---":       "did you mean write",
+		"---\ndisalowedTools: write\n---":        "did you mean disallowedTools",
+		"---\nexcludeTools: ext:search\n---":     "cannot be denied",
+		"---\nwords without a key\n---\nPrompt":  "worker.md:2: expected",
 	} {
 		catalog := discover(t, map[string]string{"worker.md": content, "fine.md": "Just a prompt", "README.md": "# My agents"})
 		if _, err := catalog.Find("worker"); err == nil || !strings.Contains(err.Error(), says) {

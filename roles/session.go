@@ -29,7 +29,7 @@ func (r Role) Session(isolated bool) wire.Session {
 	session := wire.Session{
 		Prompt: strings.TrimSpace(r.Prompt + "\n\n" + briefing), ReplacePrompt: r.ReplacePrompt, ProjectContext: r.ProjectContext, WrapUp: wrapUp,
 
-		Tools: choose(r.Tools), DeniedTools: slices.Concat(forbidden, r.DeniedTools),
+		Tools: choose(r.Tools), DeniedTools: slices.Concat(forbidden, r.denials()),
 		Extensions: choose(r.Extensions), ExcludedExtensions: r.ExcludedExtensions, Skills: choose(r.Skills),
 	}
 	if !session.Tools.Only {

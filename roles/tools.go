@@ -91,12 +91,18 @@ func (d *draft) deny(f field) error {
 		case meant != "" && meant != name && !strings.Contains(name, "*"):
 			return fmt.Errorf("there is no tool %s to deny; did you mean %s?", entry, meant)
 		default:
-			// An extension's tool may have the name that Claude Code capitalises.
-			spellings := []string{name, strings.ToLower(name), strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2"))}
-			d.DeniedTools = append(d.DeniedTools, slices.Compact(spellings)...)
+			d.DeniedTools = append(d.DeniedTools, name)
 		}
 	}
 	return err
+}
+
+// denials adds the spellings that an extension may have for a tool that Claude Code capitalises.
+func (r Role) denials() (all []string) {
+	for _, name := range r.DeniedTools {
+		all = append(all, name, strings.ToLower(name), strings.ToLower(wordStart.ReplaceAllString(name, "${1}_$2")))
+	}
+	return slices.Compact(all)
 }
 
 // Allows reports whether the role's child may have a tool.

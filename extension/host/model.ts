@@ -18,7 +18,7 @@ export function chooseModel(runtime: Runtime, settings: Session, warn: Warn): An
   } catch {
     const instead = model ?? "Pi's default";
     if (!optional)
-      warn(`the role's model "${preferredModel}" is no one model with credentials, so ${instead} was used`);
+      warn(`the role's model "${preferredModel}" has no clear match with credentials, so ${instead} was used`);
   }
   return model ? find(runtime, model, fuzzy, provider) : undefined;
 }
