@@ -3,15 +3,17 @@ import { test } from "node:test";
 import { Reporter } from "../host/reporter.ts";
 
 /** Streams the deltas and ends the message; returns the frames as the daemon reads them. */
+const session = { getSessionStats: () => ({ tokens: {} }), sessionManager: { getEntries: () => [] } };
+
 function report(deltas, finalText) {
   const frames = [];
   const reporter = new Reporter((frame) => frames.push(frame));
   const message = { role: "assistant", stopReason: "stop", usage: {}, content: [{ type: "text", text: finalText }] };
-  reporter.observe(undefined, { type: "turn_start" });
+  reporter.observe(session, { type: "turn_start" });
   for (const delta of deltas) {
-    reporter.observe(undefined, { type: "message_update", assistantMessageEvent: { type: "text_delta", delta } });
+    reporter.observe(session, { type: "message_update", assistantMessageEvent: { type: "text_delta", delta } });
   }
-  reporter.observe(undefined, { type: "message_end", message });
+  reporter.observe(session, { type: "message_end", message });
   reporter.send({ type: "settled" });
   const pieces = frames.slice(frames.findLastIndex(({ type }) => type === "message") + 1, -1).map(({ text }) => text);
   return { pieces, answer: pieces.join("") };

@@ -53,7 +53,7 @@ test("a finished run stays five minutes, and nothing is redrawn meanwhile", (t) 
     setStatus: (_key, text) => drawn.push(text),
     setWidget: (_key, widget) => drawn.push(widget ? "widget" : "no widget"),
   };
-  const status = new Status({ ui, mode: "tui", hasUI: true }, true);
+  const status = new Status({ ui, mode: "tui", hasUI: true }, { showStatus: true, widget: "background" });
   const load = { running: 0, queued: 0, runs: [run({ state: "succeeded", startedAt: 1, endedAt: Date.now() })] };
   status.show(load);
   t.mock.timers.tick(299_999);
