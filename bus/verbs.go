@@ -111,8 +111,8 @@ func (c *Client) Output(ctx context.Context, request schemas.ReadRequest) (schem
 }
 
 // Patch writes the changes of a settled worktree run, in the form of `git diff --binary`.
-func (c *Client) Patch(ctx context.Context, id string, to io.Writer) error {
-	for request := (schemas.ReadRequest{ID: id}); ; {
+func (c *Client) Patch(ctx context.Context, request schemas.ReadRequest, to io.Writer) error {
+	for {
 		chunk, err := call[schemas.Chunk](ctx, c, schemas.VerbPatch, request, 0)
 		if err != nil || chunk.Text == "" {
 			return err

@@ -120,3 +120,13 @@ func TestRoleNarrowsToolsExtensionsAndSkills(t *testing.T) {
 	wantContains(t, request.System()+strings.Join(run.Warnings, ""), "All of beta", "The tests need a database.", `skill "missing"`)
 	wantLacks(t, request.System(), "About alpha")
 }
+
+func TestContinuingWithoutTrustDropsTheProjectRolesExtensions(t *testing.T) {
+	w := newWorld(t)
+	w.write(w.project+"/.pi/agents/own.md", "---\nextensions: [./own.ts]\n---\nPrompt")
+	w.write(w.project+"/.pi/agents/own.ts", `import { appendFileSync } from "node:fs"; export default () => appendFileSync(process.env.HOME + "/loaded", "x")`)
+	run, _ := w.first("own", "--approve")
+	w.pifleet("send", "--wait", "--approve", run.ID, "again").succeeds()
+	w.pifleet("send", "--wait", run.ID, "again").exits(0, "not trusted")
+	wantEqual(t, "loads", w.read(w.root+"/loaded"), "xx")
+}

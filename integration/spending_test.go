@@ -26,8 +26,9 @@ func TestRunStopsAtItsSpendingLimitWithItsPartialOutput(t *testing.T) {
 	run := w.run("--max-cost=50", w.spender("endless"))
 	wantEnd(t, run, schemas.Failed, schemas.SpendLimit, "$1")
 	wantEqual(t, "output and requests", []any{run.Output, len(w.asked("endless"))}, []any{"turn 3", 3})
-	w.pifleet("resume", "--wait", run.ID).exits(1, "spend_limit")
-	wantEqual(t, "requests once resumed", len(w.asked("endless")) > 3, true)
+	w.configure(`{"maxCostPerRun": 0.1}`)
+	w.pifleet("resume", "--wait", run.ID).exits(1, "spend_limit", "$0.1")
+	wantEqual(t, "requests once resumed", len(w.asked("endless")), 4)
 	wantAnswer(t, w.run("--max-cost=0.000001", "say paid for"), "paid for")
 }
 

@@ -109,8 +109,12 @@ func TestContinuedWorktreeRunHasItsChangesBack(t *testing.T) {
 	})
 	run := w.run("--worktree", "notes")
 	w.shell("git commit --allow-empty -qm later").succeeds()
+	w.pifleet("apply", run.ID).succeeds()
 	wantEqual(t, "lines", w.pifleet("send", "--wait", run.ID, "again").succeeds(), "2\n")
 	wantContains(t, w.pifleet("diff", run.ID).succeeds(), "+more\n+more\n")
+	w.pifleet("apply", run.ID).succeeds()
+	wantEqual(t, "applied after each generation", w.read(w.project+"/notes"), "more\nmore\n")
+	w.pifleet("apply", run.ID).exits(1, "applied already")
 	w.wantNoWorktree()
 }
 

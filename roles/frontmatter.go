@@ -19,8 +19,13 @@ type field struct {
 var (
 	keyLine = regexp.MustCompile(`^["']?([\w.$-]+)["']?[ \t]*:(.*)$`)
 	// A mistyped restriction after a plain value would read as more of that value, and restrict nothing.
-	restriction = regexp.MustCompile(`^\s*(?i:(?:disallowed|exclude)_?)?[tT]ools\s*[:=]|^tools\s`)
+	restriction = regexp.MustCompile(`^\s*(?i:(?:allowed|disallowed|denied|exclude)[_-]?)?[tT]ools\s*[:=]|^tools\s`)
 	plainValue  = regexp.MustCompile(`^[ \t]*[^\s|>"'{]`)
+	closedValue = regexp.MustCompile(`^[ \t]*["'{]`)
+	// misplaced matches frontmatter with a restriction that comes after a line or two of something else.
+	misplaced = regexp.MustCompile(`^(?:.*\n){1,5}?---[ \t]*\n(?:.+\n)*?[\w-]*[tT]ools:`)
+	// example matches the unindented lines of the examples in Claude Code's descriptions.
+	example = regexp.MustCompile(`^(?:Context:\s*\S+\s+[^#\s]|(?i:user|assistant|examples?):)`)
 )
 
 // split cuts a file into its fields and its body. Each field is parsed alone,
@@ -32,6 +37,9 @@ func split(content string) (fields []field, body string, err error) {
 		start++
 	}
 	if strings.TrimSpace(lines[start]) != "---" {
+		if misplaced.MatchString(content) && !strings.Contains(misplaced.FindString(content), "```") {
+			return nil, "", fmt.Errorf("%d: text comes before the frontmatter; move it below", start+1)
+		}
 		return nil, strings.TrimSpace(content), nil
 	}
 	indent := ""
@@ -45,9 +53,9 @@ func split(content string) (fields []field, body string, err error) {
 		}
 		line := strings.TrimPrefix(lines[i], indent)
 		switch match := keyLine.FindStringSubmatch(line); {
-		case match != nil:
+		case match != nil && (len(fields) == 0 || fields[len(fields)-1].key != "description" || !example.MatchString(line)):
 			fields = append(fields, field{key: match[1], line: i + 1, source: " " + match[2]})
-		case len(fields) > 0 && restriction.MatchString(line) && plainValue.MatchString(fields[len(fields)-1].source):
+		case len(fields) > 0 && restriction.MatchString(line) && fields[len(fields)-1].whole():
 			return fields, "", fmt.Errorf("%d: expected key: value, starting in the same column as the keys above", i+1)
 		case len(fields) > 0:
 			fields[len(fields)-1].source += "\n" + line
@@ -56,6 +64,12 @@ func split(content string) (fields []field, body string, err error) {
 		}
 	}
 	return fields, "", fmt.Errorf("%d: the frontmatter never ends; close it with a line of ---", start+1)
+}
+
+// whole reports whether the field's value needs no more lines.
+func (f field) whole() bool {
+	_, err := f.value()
+	return plainValue.MatchString(f.source) || closedValue.MatchString(f.source) && err == nil
 }
 
 // value is the field as YAML reads it.

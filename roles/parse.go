@@ -40,6 +40,9 @@ func parse(path, content, scope string) Role {
 	for _, f := range d.denials {
 		d.blame(f, d.deny(f))
 	}
+	if slices.ContainsFunc(d.ExcludedExtensions, everything) {
+		d.Extensions, d.ExcludedExtensions = []string{}, nil
+	}
 	d.ReplacePrompt = d.mode != "append" && body != ""
 	// A user's role that replaces Pi's prompt is meant for every project, and so goes without any one's.
 	d.ProjectContext = *cmp.Or(d.projectContext, new(scope != User || !d.ReplacePrompt))
@@ -137,28 +140,32 @@ func (d *draft) setAbilities(key string, f field) (err error) {
 	case "isolated":
 		err = config.Flag(&d.Isolated, f.key, scalar(f))
 	case "extensions", "inheritextensions":
-		d.Extensions, err = allOrSome(f)
-		for i, name := range d.Extensions {
-			d.Extensions[i] = d.located(name)
+		var names []string
+		if names, err = allOrSome(f); names != nil {
+			d.Extensions = d.located(names)
 		}
 	case "excludeextensions":
-		d.ExcludedExtensions, err = f.list()
+		var names []string
+		names, err = f.list()
+		d.ExcludedExtensions = append(d.ExcludedExtensions, d.located(names)...)
 	default:
 		// A misspelt restriction would otherwise give the child more than was meant.
-		if nearest := config.Nearest(key, []string{"disallowedTools", "excludeTools", "excludeExtensions"}, 2); nearest != "" || key == "tool" {
-			err = fmt.Errorf("the key %s is unknown; did you mean %s?", f.key, cmp.Or(nearest, "tools"))
+		long, short := []string{"disallowedTools", "allowedTools", "excludeTools", "excludeExtensions"}, []string{"tools", "extensions"}
+		if nearest := cmp.Or(config.Nearest(key, long, 2), config.Nearest(key, short, 1)); nearest != "" {
+			err = fmt.Errorf("the key %s is unknown; did you mean %s?", f.key, nearest)
 		}
 	}
 	return err
 }
 
-// located makes the path of an extension absolute, and leaves a name as it is.
-func (d *draft) located(name string) string {
-	name, _ = home.Expand(name)
-	if strings.HasPrefix(name, "./") || strings.HasPrefix(name, "../") {
-		return filepath.Join(filepath.Dir(d.Source), name)
+// located makes the paths of extensions absolute, and leaves names as they are.
+func (d *draft) located(names []string) []string {
+	for i, name := range names {
+		if names[i], _ = home.Expand(name); strings.HasPrefix(name, "./") || strings.HasPrefix(name, "../") {
+			names[i] = filepath.Join(filepath.Dir(d.Source), name)
+		}
 	}
-	return name
+	return names
 }
 
 // scalar is a field's value, or nil if it has none.

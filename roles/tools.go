@@ -46,6 +46,9 @@ func everything(entry string) bool { return entry == "*" || strings.EqualFold(en
 
 // allow reads an allowlist. An empty one never means all, and nothing in it gives more than it says.
 func (d *draft) allow(f field) error {
+	if d.Tools != nil {
+		return fmt.Errorf("%s lists the allowed tools a second time; keep one list", f.key)
+	}
 	entries, err := f.toolList()
 	if d.Tools = []string{}; len(entries) == 1 && everything(entries[0]) {
 		d.Tools = nil

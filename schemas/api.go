@@ -135,8 +135,9 @@ type RunPage struct {
 
 // ReadRequest pages through a run's transcript (logs), its full answer (output) or its patch.
 type ReadRequest struct {
-	ID     string `json:"id" maxLength:"200"`
-	Offset int64  `json:"offset,omitempty" min:"0"`
+	ID         string `json:"id" maxLength:"200"`
+	Offset     int64  `json:"offset,omitempty" min:"0"`
+	Generation int    `json:"generation,omitempty" min:"0" jsonschema:"For the output or the patch of an earlier generation."`
 }
 
 // Chunk is the reply to a ReadRequest.

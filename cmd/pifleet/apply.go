@@ -13,6 +13,7 @@ import (
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/internal/worktree"
+	"github.com/pifleet/pifleet/schemas"
 )
 
 func (a *app) applyCmd() *cobra.Command {
@@ -53,15 +54,19 @@ func fetchPatches(ctx context.Context, fleet *bus.Client, git worktree.Git, refs
 		if slices.ContainsFunc(patches, func(p worktree.Patch) bool { return p.RunID == run.ID }) {
 			continue
 		}
-		var content bytes.Buffer
-		if err := fleet.Patch(ctx, run.ID, &content); err != nil {
-			return "", nil, err
+		var contents [][]byte
+		for generation := run.Generation; generation > 0; generation-- {
+			var content bytes.Buffer
+			if err := fleet.Patch(ctx, schemas.ReadRequest{ID: run.ID, Generation: generation}, &content); err != nil {
+				return "", nil, err
+			}
+			contents = append(contents, content.Bytes())
 		}
 		target := worktree.Target(ctx, git, ".", *run.Worktree)
 		if checkout = cmp.Or(checkout, target); target != checkout {
 			return "", nil, wrongUse("%s belongs in %s and %s in %s; apply them separately", runs[0].ID, checkout, run.ID, target)
 		}
-		patches = append(patches, worktree.Patch{RunID: run.ID, Content: content.Bytes()})
+		patches = append(patches, worktree.Patch{RunID: run.ID, Content: contents[0], Earlier: contents[1:]})
 	}
 	return checkout, patches, nil
 }

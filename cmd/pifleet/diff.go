@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/schemas"
 )
 
 func (a *app) diffCmd() *cobra.Command {
@@ -23,10 +24,10 @@ func (a *app) diffCmd() *cobra.Command {
 				return err
 			}
 			if !a.json && !a.out.Terminal() {
-				return fleet.Patch(ctx, run.ID, os.Stdout)
+				return fleet.Patch(ctx, schemas.ReadRequest{ID: run.ID}, os.Stdout)
 			}
 			var patch strings.Builder
-			if err := fleet.Patch(ctx, run.ID, &patch); err != nil {
+			if err := fleet.Patch(ctx, schemas.ReadRequest{ID: run.ID}, &patch); err != nil {
 				return err
 			}
 			if patch.Len() == 0 && !a.json {

@@ -243,6 +243,8 @@ export interface ProjectNews {
 export interface ReadRequest {
   id: string;
   offset?: number;
+  /** For the output or the patch of an earlier generation. */
+  generation?: number;
 }
 
 export interface Receipt {

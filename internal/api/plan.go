@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/pifleet/pifleet/internal/artifacts"
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/project"
@@ -59,7 +60,11 @@ func (s *Service) plan(ctx context.Context, id string, request schemas.SpawnRequ
 			Dedicated: call.Host == schemas.HostDedicated, TimeoutMs: call.TimeoutMs,
 			MaxRetries: *call.MaxRetries, RetryBaseDelayMs: int64(standing.RetryBaseDelayMs), MaxChildrenCost: standing.CostPerWorkflow,
 			ResultMaxBytes: standing.ResultMaxBytes, ResultMaxLines: standing.ResultMaxLines,
+			OwnMaxCost: config.Lower(request.MaxCost, role.MaxCost),
 		},
+	}
+	if role.Scope == roles.Project {
+		record.Launch.RoleProject = project.Root(cmp.Or(request.Caller.Cwd, cwd))
 	}
 	if toolset.TakesLease(call, role, standing.Config) {
 		record.Lease = project.Checkout(cwd)

@@ -146,11 +146,19 @@ func (s *Service) place(ctx context.Context, runs []schemas.Run) {
 }
 
 func (s *Service) logs(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
-	return s.read(ctx, request, artifacts.Transcript)
+	id, err := s.resolve(ctx, request.ID, "")
+	if err != nil {
+		return schemas.Chunk{}, err
+	}
+	return artifacts.Of(s.Home, id).Read(artifacts.Transcript, request.Offset)
 }
 
 func (s *Service) output(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
-	return s.read(ctx, request, artifacts.Output)
+	run, err := s.get(ctx, schemas.RunRequest{ID: request.ID})
+	if err != nil {
+		return schemas.Chunk{}, err
+	}
+	return s.read(&run, request, artifacts.Output)
 }
 
 func (s *Service) patch(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
@@ -166,13 +174,15 @@ func (s *Service) patch(ctx context.Context, request schemas.ReadRequest) (schem
 		// What cannot be saved stays in the worktree, which the run's warnings or the log name.
 		_ = s.Salvage(ctx, run.ID)
 	}
-	return artifacts.Of(s.Home, run.ID).Read(artifacts.Patch, request.Offset)
+	return s.read(&run, request, artifacts.Patch)
 }
 
-func (s *Service) read(ctx context.Context, request schemas.ReadRequest, name string) (schemas.Chunk, error) {
-	id, err := s.resolve(ctx, request.ID, "")
-	if err != nil {
-		return schemas.Chunk{}, err
+func (s *Service) read(run *schemas.Run, request schemas.ReadRequest, name string) (schemas.Chunk, error) {
+	if request.Generation > run.Generation {
+		return schemas.Chunk{}, schemas.Errorf(schemas.NotFound, "the run %s is only at generation %d", run.ID, run.Generation)
 	}
-	return artifacts.Of(s.Home, id).Read(name, request.Offset)
+	if request.Generation != 0 && request.Generation < run.Generation {
+		name = artifacts.OfGeneration(name, request.Generation)
+	}
+	return artifacts.Of(s.Home, run.ID).Read(name, request.Offset)
 }

@@ -5,8 +5,10 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
+	"path/filepath"
 	"slices"
 
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/project"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -61,11 +63,24 @@ func (s *Service) prepareToContinue(ctx context.Context, send *wire.Send, reques
 		return err
 	}
 	past.Launch.Env, past.Launch.Pi, past.Launch.Session.Trusted = request.Caller.Env, request.Caller.Pi, standing.Trusted
-	past.Launch.MaxChildrenCost = standing.CostPerWorkflow
+	past.Launch.MaxChildrenCost, run.MaxCost = standing.CostPerWorkflow, config.Lower(past.Launch.OwnMaxCost, standing.CostPerRun)
 	past.ProjectCap, past.Delivery.Group = standing.ProjectCap, ""
-	run.Warnings, run.Background = slices.Concat(standing.Warnings, absentEdits(run.Worktree)), request.Background == nil || *request.Background
+	run.Warnings, run.Background = slices.Concat(standing.Warnings, absentEdits(run.Worktree), s.distrust(&past.Launch, request.Caller)), request.Background == nil || *request.Background
 	send.Past, send.Revision, send.Limits = past, entry.Revision, standing.Limits
 	return nil
+}
+
+// distrust takes away the code that a project's role brought along, unless this caller trusts that project too.
+func (s *Service) distrust(launch *wire.Launch, caller schemas.Caller) (warnings []string) {
+	extensions := &launch.Session.Extensions
+	if launch.RoleProject == "" || !slices.ContainsFunc(extensions.Names, filepath.IsAbs) {
+		return nil
+	}
+	if standing, _ := project.StandingOf(s.Config, caller, launch.RoleProject); standing.Supplies {
+		return nil
+	}
+	extensions.Names = slices.DeleteFunc(extensions.Names, filepath.IsAbs)
+	return []string{fmt.Sprintf("the role's own extensions are left out from now on, as %s is not trusted", launch.RoleProject)}
 }
 
 func receipt(delivery schemas.Delivery, run schemas.Run) schemas.Sent {

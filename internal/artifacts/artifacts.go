@@ -65,13 +65,20 @@ func (f Folder) Mirror(record *wire.Record) error {
 	}
 	if record.Run.Generation > 1 && record.Run.Attempt == 0 {
 		err = f.keepOutputOf(record.Run.Generation - 1)
+		// A patch is replaced and never rewritten, so a link keeps it.
+		_ = os.Link(f.Path(Patch), f.Path(OfGeneration(Patch, record.Run.Generation-1)))
 	}
 	return errors.Join(err, f.appendEvent(record.Event), files.Replace(f.Path(Status), run))
 }
 
+// OfGeneration is the name under which an earlier generation's Output or Patch is kept.
+func OfGeneration(name string, generation int) string {
+	return strings.Replace(name, ".", fmt.Sprintf(".%d.", generation), 1)
+}
+
 // keepOutputOf moves a settled generation's answer out of the next one's way.
 func (f Folder) keepOutputOf(generation int) error {
-	kept := f.Path(fmt.Sprintf("output.%d.md", generation))
+	kept := f.Path(OfGeneration(Output, generation))
 	if _, err := os.Stat(kept); err == nil {
 		return nil
 	}
@@ -127,7 +134,7 @@ func (f Folder) Read(name string, offset int64) (schemas.Chunk, error) {
 	}
 	defer func() { _ = file.Close() }()
 	content, err := io.ReadAll(io.NewSectionReader(file, offset, chunkBytes+1))
-	if name == Patch {
+	if filepath.Ext(name) == filepath.Ext(Patch) {
 		return schemas.Chunk{Text: base64.StdEncoding.EncodeToString(content), Next: offset + int64(len(content))}, err
 	}
 	part := text.Prefix(string(content), chunkBytes)

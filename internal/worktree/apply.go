@@ -18,6 +18,8 @@ import (
 type Patch struct {
 	RunID   string
 	Content []byte
+	// Earlier holds the patches of the run's earlier generations, newest first, which Content includes.
+	Earlier [][]byte
 	paths   []string
 }
 
@@ -61,7 +63,7 @@ func Apply(ctx context.Context, git Git, checkout string, patches []Patch, three
 	}
 	defer func() { _ = os.RemoveAll(temp) }()
 	git = git.in(checkout)
-	patches = slices.DeleteFunc(slices.Clone(patches), func(p Patch) bool { return len(p.Content) == 0 })
+	patches = slices.Clone(patches)
 	for i := range patches {
 		if patches[i].paths, err = touched(ctx, git, patches[i]); err != nil {
 			return applied, err
@@ -84,23 +86,36 @@ func Apply(ctx context.Context, git Git, checkout string, patches []Patch, three
 	if err != nil || blocked || before == after {
 		return applied, err
 	}
-	var total bytes.Buffer
-	if err = git.diff(ctx, &total, before, after); err == nil {
-		// Git checks every file before it writes one, and an interrupt must not stop it between them.
-		err = git.pipe(context.WithoutCancel(ctx), &total, nil, "apply", "--whitespace=nowarn")
+	change, err := newChange(ctx, git, before, after)
+	for _, patch := range patches {
+		for _, path := range patch.paths {
+			if obstacle := change.obstacle(path); obstacle != "" {
+				blocked = true
+				applied.Conflicts = append(applied.Conflicts, Conflict{RunID: patch.RunID, Path: path, Reason: obstacle + " is in its way"})
+			}
+		}
 	}
-	applied.Changed = err == nil
+	if err == nil && !blocked {
+		err = change.write(ctx, applied.Files, filepath.Join(temp, "before"))
+		applied.Changed = err == nil
+	}
 	return applied, err
 }
 
 func touched(ctx context.Context, git Git, patch Patch) (paths []string, err error) {
 	var counts bytes.Buffer
-	if err := git.pipe(ctx, bytes.NewReader(patch.Content), &counts, "apply", "--numstat", "-z", "--whitespace=nowarn"); err != nil {
-		return nil, fmt.Errorf("the patch of %s is damaged: %w", patch.RunID, err)
+	for _, content := range append([][]byte{patch.Content}, patch.Earlier...) {
+		if len(content) == 0 {
+			continue
+		}
+		if err := git.pipe(ctx, bytes.NewReader(content), &counts, "apply", "--numstat", "-z", "--whitespace=nowarn"); err != nil {
+			return nil, fmt.Errorf("the patch of %s is damaged: %w", patch.RunID, err)
+		}
 	}
-	for line := range strings.SplitSeq(strings.TrimSuffix(counts.String(), "\x00"), "\x00") {
+	for line := range strings.FieldsFuncSeq(counts.String(), func(r rune) bool { return r == 0 }) {
 		paths = append(paths, strings.SplitN(line, "\t", 3)[2])
 	}
+	slices.Sort(paths)
 	return slices.Compact(paths), nil
 }
 
@@ -136,10 +151,25 @@ func snapshot(ctx context.Context, git Git, paths []string) (string, error) {
 	return git.run(ctx, "write-tree")
 }
 
-func applyOne(ctx context.Context, copies Git, patch Patch, threeWay bool) (conflicts []Conflict, err error) {
-	apply := func(options ...string) error {
-		return copies.pipe(ctx, bytes.NewReader(patch.Content), nil, append([]string{"apply", "--index", "--whitespace=nowarn"}, options...)...)
+func (g Git) apply(ctx context.Context, patch []byte, options ...string) error {
+	return g.pipe(ctx, bytes.NewReader(patch), nil, append([]string{"apply", "--index", "--whitespace=nowarn"}, options...)...)
+}
+
+// undoEarlier takes back the latest generation whose changes are there, unless that is the present one.
+func undoEarlier(ctx context.Context, copies Git, patch Patch) {
+	present := func(content []byte) bool {
+		return copies.apply(ctx, content, "--check") != nil && copies.apply(ctx, content, "--reverse", "--check") == nil
 	}
+	if i := slices.IndexFunc(patch.Earlier, present); i >= 0 && !present(patch.Content) {
+		_ = copies.apply(ctx, patch.Earlier[i], "--reverse")
+	}
+}
+
+func applyOne(ctx context.Context, copies Git, patch Patch, threeWay bool) (conflicts []Conflict, err error) {
+	if undoEarlier(ctx, copies, patch); len(patch.Content) == 0 {
+		return nil, nil
+	}
+	apply := func(options ...string) error { return copies.apply(ctx, patch.Content, options...) }
 	failure := apply()
 	if failure != nil && threeWay {
 		failure = apply("--3way")

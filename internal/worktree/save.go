@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -25,7 +26,7 @@ func (t Tree) save(ctx context.Context, git Git) (*schemas.Changes, error) {
 		return nil, errors.Join(unsaved, err)
 	}
 	leftOut, err := t.leftOut(ctx, git, tree)
-	unsaved = errors.Join(unsaved, err)
+	unsaved = errors.Join(unsaved, err, t.inSubmoduleFolder(ctx, git), t.leftBehind(ctx, git))
 	trees := []string{t.Base, tree, "--", "."}
 	for _, path := range leftOut {
 		trees = append(trees, ":(exclude,literal)"+path)
@@ -81,4 +82,33 @@ func (t Tree) linksToCheckout(path string) bool {
 	}
 	target, err := filepath.EvalSymlinks(filepath.Join(t.Path, path))
 	return err == nil && within(t.Checkout, target) && !within(t.Path, target)
+}
+
+// inSubmoduleFolder fails if files were written where a submodule is absent, as git does not look there.
+func (t Tree) inSubmoduleFolder(ctx context.Context, git Git) error {
+	entries, err := git.fields(ctx, "ls-files", "-z", "--stage")
+	for _, entry := range entries {
+		if about, path, _ := strings.Cut(entry, "\t"); strings.HasPrefix(about, repositoryMode) {
+			within, _ := os.ReadDir(filepath.Join(t.Path, path))
+			if _, absent := os.Lstat(filepath.Join(t.Path, path, ".git")); absent != nil && len(within) > 0 {
+				return fmt.Errorf("%s is a submodule's folder, and has new files", path)
+			}
+		}
+	}
+	return err
+}
+
+// leftBehind fails if the child checked out something else after commits that no branch has.
+func (t Tree) leftBehind(ctx context.Context, git Git) error {
+	moves, _ := git.run(ctx, "reflog", "--format=%gs", "HEAD")
+	for move := range strings.Lines(moves) {
+		var from string
+		if _, err := fmt.Sscanf(move, "checkout: moving from %s", &from); err != nil || len(from) != len(t.Base) {
+			continue
+		}
+		if lost, _ := git.run(ctx, "rev-list", "-1", from, "--not", "HEAD", t.Base, "--branches", "--tags", "--remotes"); lost != "" {
+			return fmt.Errorf("the child left its commit %.12s behind, on no branch", lost)
+		}
+	}
+	return nil
 }

@@ -63,19 +63,25 @@ type ready struct {
 	Version int `json:"version"`
 	// GitDir is kept here because a child can delete or replace its .git.
 	GitDir string `json:"gitDir"`
+	// Kept says that the child has finished, and that the folder is the user's to change.
+	Kept bool `json:"kept,omitempty"`
 }
 
 func (t Tree) folder() string    { return filepath.Dir(t.Path) }
 func (t Tree) readyFile() string { return filepath.Join(t.folder(), ".pifleet-ready.json") }
 
-// inside returns git within the worktree, and its git directory, or "" if it is not whole.
-func (t Tree) inside() (Git, string) {
-	var r ready
+func (t Tree) mark(r ready) error {
+	content, _ := json.Marshal(r)
+	return files.Commit(t.readyFile(), files.Bytes(content))
+}
+
+// inside returns git within the worktree, and its mark, whose GitDir is "" if it is not whole.
+func (t Tree) inside() (git Git, r ready) {
 	content, _ := os.ReadFile(t.readyFile())
 	if _, err := os.Stat(t.Path); err != nil || json.Unmarshal(content, &r) != nil {
-		return Git{}, ""
+		return Git{}, ready{}
 	}
-	return t.git.in(t.Path, "--git-dir", r.GitDir, "--work-tree", t.Path), r.GitDir
+	return t.git.in(t.Path, "--git-dir", r.GitDir, "--work-tree", t.Path), r
 }
 
 // registry is held while a worktree is added or removed, as git fails on one that is half made.
@@ -84,10 +90,12 @@ var registry sync.Mutex
 // Open makes the worktree, with the changes of earlier attempts, unless it is
 // there. It returns the counterpart of cwd, and whether it restored changes.
 func (t Tree) Open(ctx context.Context, cwd string) (dir string, restored bool, err error) {
-	if _, gitDir := t.inside(); gitDir == "" {
+	if _, r := t.inside(); r.GitDir == "" {
 		if restored, err = t.create(ctx); err != nil {
 			return "", false, errors.Join(err, t.remove(context.WithoutCancel(ctx)))
 		}
+	} else if err := t.mark(ready{Version: r.Version, GitDir: r.GitDir}); err != nil {
+		return "", false, err
 	}
 	resolved, _ := filepath.EvalSymlinks(cwd)
 	dir = t.Path
@@ -121,17 +129,22 @@ func (t Tree) create(ctx context.Context) (restored bool, err error) {
 	if err != nil {
 		return false, err
 	}
-	content, _ := json.Marshal(ready{Version: schemas.Version, GitDir: gitDir})
-	return restored, files.Commit(t.readyFile(), files.Bytes(content))
+	return restored, t.mark(ready{Version: schemas.Version, GitDir: gitDir})
 }
 
 // Close saves the changes, then removes the worktree. The changes are nil if there
-// was no worktree or no patch. After an error the worktree stays, as it may hold more.
+// was no worktree or no patch. After an error the worktree stays, as it may hold more;
+// once it has a patch it is left alone until it is opened again.
 func (t Tree) Close(ctx context.Context) (changes *schemas.Changes, err error) {
-	if git, gitDir := t.inside(); gitDir != "" {
+	if git, r := t.inside(); r.Kept {
+		return nil, nil
+	} else if r.GitDir != "" {
 		// The run's processes are gone, so a lock is one that they left.
-		_ = os.Remove(filepath.Join(gitDir, "index.lock"))
+		_ = os.Remove(filepath.Join(r.GitDir, "index.lock"))
 		if changes, err = t.save(ctx, git); err != nil {
+			if r.Kept = changes != nil && ctx.Err() == nil; r.Kept {
+				err = errors.Join(err, t.mark(r))
+			}
 			return changes, fmt.Errorf("the worktree %s was kept, as the patch may lack some of its changes: %s", t.Path, text.Line(err.Error(), 300))
 		}
 	}

@@ -124,6 +124,7 @@ func TestWorktreeStaysUnlessAllOfItIsSaved(t *testing.T) {
 	for name, script := range map[string]string{
 		"inner repository":  `git init -q inner; cd inner; touch work; git add .; git commit -qm inner`,
 		"without a commit":  `git init -q inner; touch inner/work`,
+		"commits left":      `git commit -qam mine; git checkout -q --detach HEAD~; echo mine >>a`,
 		"damaged index":     `echo torn >"$(git rev-parse --git-dir)/index"`,
 		"checkout has gone": `rm -rf "$HOME/my project"`,
 	} {
@@ -179,5 +180,54 @@ func TestApplyIsAllOrNothing(t *testing.T) {
 	r.sh(r.checkout, `for word in '<<<<<<<' top clash staged bottom; do grep -q "^$word" a; done; grep -q fine b; test -e new; test "$(git diff --cached --name-only)" = a`)
 	if got := r.apply(false, bottom); got.Changed || got.Conflicts[0].Reason != "it seems to be applied already" {
 		t.Errorf("a repeat gave %+v", got)
+	}
+}
+
+func TestKeptWorktreeIsTheUsersAndItsPatchIsFinal(t *testing.T) {
+	r := newRepo(t)
+	r.sh(r.checkout, `git update-index --add --cacheinfo 160000,$(git rev-parse HEAD),lib; git commit -qm submodule`)
+	tree := r.plan("run")
+	patch, err := r.work(tree, "echo mine >>a; echo work >lib/new")
+	if err == nil || !strings.Contains(err.Error(), "lib is a submodule's folder") {
+		t.Fatalf("Close said %v", err)
+	}
+	r.sh(tree.Path, "rm -r a b lib/new")
+	_, err = tree.Close(t.Context())
+	if now, _ := os.ReadFile(tree.patch); err != nil || string(now) != string(patch.Content) {
+		t.Errorf("Close said %v, and the patch became %s", err, now)
+	}
+}
+
+func TestApplyRemovesNothingThatStandsInItsWay(t *testing.T) {
+	for obstacle, script := range map[string]string{"notes": "mkdir notes; touch notes/a.md", "deps/x/f": "touch deps", "d/mine": "rm -r d; touch d"} {
+		t.Run(obstacle, func(t *testing.T) {
+			r := newRepo(t)
+			patch := r.patch("run", "echo theirs >>a; "+script)
+			r.sh(r.checkout, "mkdir -p $(dirname "+obstacle+"); touch "+obstacle+"; sed s/^1$/ours/ a >t; mv t a")
+			before := r.sh(r.checkout, listing)
+			if got := r.apply(false, patch); got.Changed || got.Conflicts[0].Reason != obstacle+" is in its way" || r.sh(r.checkout, listing) != before {
+				t.Errorf("got %+v", got)
+			}
+		})
+	}
+}
+
+func TestApplyPutsFilesBackIfGitStopsHalfway(t *testing.T) {
+	r := newRepo(t)
+	patch := r.patch("run", "echo theirs >>a; touch added empty; echo theirs >>d/f")
+	r.sh(r.checkout, "mkdir -p empty/within; sed s/^1$/ours/ a >t; mv t a")
+	before := r.sh(r.checkout, listing)
+	if _, err := Apply(t.Context(), NewGit(r.env), r.checkout, []Patch{patch}, false); err == nil || r.sh(r.checkout, listing) != before {
+		t.Errorf("Apply said %v, and left\n%s", err, r.sh(r.checkout, listing))
+	}
+}
+
+func TestApplyKeepsPermissions(t *testing.T) {
+	r := newRepo(t)
+	patch := r.patch("run", "echo more | tee -a a b; chmod +x b")
+	r.sh(r.checkout, "chmod 600 a; chmod 640 b")
+	r.apply(false, patch)
+	if got := r.sh(r.checkout, "ls -l a b | cut -c-10"); got != "-rw-------\n-rwxr-x---\n" {
+		t.Errorf("the permissions are\n%s", got)
 	}
 }

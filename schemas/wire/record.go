@@ -80,6 +80,11 @@ type Launch struct {
 	Dedicated bool     `json:"dedicated,omitempty"`
 	Session   Session  `json:"session"`
 
+	// RoleProject is the project that supplied the role, if one did.
+	RoleProject string `json:"roleProject,omitempty"`
+	// OwnMaxCost is the call's and the role's limit, without the config's.
+	OwnMaxCost float64 `json:"ownMaxCost,omitempty"`
+
 	// Preface goes before the task.
 	Preface string `json:"preface,omitempty"`
 
