@@ -96,18 +96,13 @@ func (c *child) perform(ctx actor.Context, e effect) {
 }
 
 func (c *child) transcribe(live schemas.Live) {
-	live.Offset = c.folder.Size(artifacts.Transcript)
-	if err := c.folder.Append(artifacts.Transcript, live.Text); err != nil {
-		c.life.Post(wire.Abort{Outcome: unsaved(err)})
-		return
+	if err := c.env.Transcribe(live); err != nil {
+		c.life.Post(wire.Abort{Outcome: wire.Unsaved(err)})
 	}
-	c.env.Bridge.Broadcast(live)
 }
 
 func (c *child) finish(ctx context.Context, output string) (done finished) {
-	if err := procs.Sweep(ctx, c.marker); err != nil {
-		c.env.Log.Warn("a run left processes behind", "run", c.start.Attempt.RunID, "cause", err)
-	}
+	c.env.Sweep(ctx, c.marker)
 	path := c.folder.Path(artifacts.Output)
 	if output != "" || !c.restarted {
 		done.err = files.Replace(path, []byte(output))

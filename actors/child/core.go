@@ -197,7 +197,7 @@ func (c *core) write(live schemas.Live) bool {
 			"the child produced more than %d MiB; have it write large results to a file", maxTranscriptBytes>>20)))
 		return false
 	}
-	live.Version, live.RunID = schemas.Version, c.start.Attempt.RunID
+	live.RunID = c.start.Attempt.RunID
 	c.emit(live)
 	return true
 }
@@ -240,15 +240,11 @@ func (c *core) settle(m finished) {
 		c.warn(m.kept.Error())
 	}
 	if m.err != nil && c.outcome.Error == nil {
-		c.outcome = unsaved(m.err)
+		c.outcome = wire.Unsaved(m.err)
 	}
 	c.phase = settled
 	c.settlement = wire.Settlement{Progress: c.progress, Outcome: c.outcome, Output: m.output, Truncated: m.truncated, Changes: m.changes, ElapsedMs: m.elapsed.Milliseconds()}
 	c.emit(c.settlement)
-}
-
-func unsaved(err error) wire.Outcome {
-	return wire.Failure(schemas.Errorf(schemas.StoreError, "the run's output cannot be saved: %v; check the disk", err))
 }
 
 // repeat says again what the fleet may have missed.

@@ -15,6 +15,7 @@ import (
 	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/hostpipe"
+	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 // interruptionNotice continues a session instead of starting it over. The host
@@ -46,7 +47,7 @@ func (c *child) prepare(ctx context.Context) (local.Open, *schemas.Error) {
 		host.Dedicated, host.Dir = c.session, opening.Cwd
 	}
 	if err := c.folder.Append(artifacts.Session, ""); err != nil {
-		return local.Open{}, unsaved(err).Error
+		return local.Open{}, wire.Unsaved(err).Error
 	}
 	return local.Open{Session: c.session, Host: host, Opening: opening}, nil
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pifleet/pifleet/actors/internal/local"
 	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/internal/piped"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/hostpipe"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -42,7 +43,7 @@ type host struct {
 	restarted bool
 
 	// process is nil until Pi has said hello; early holds the commands that wait for that.
-	process  *process
+	process  *piped.Process
 	early    []hostpipe.Command
 	sessions map[string]*actor.PID
 
@@ -53,7 +54,7 @@ type host struct {
 }
 
 type (
-	ready struct{ process *process }
+	ready struct{ process *piped.Process }
 	due   struct{}
 	beat  struct{}
 )
@@ -80,7 +81,7 @@ func (h *host) Receive(c actor.Context, msg any, _ wire.Address) {
 	case hostpipe.Frame:
 		h.silence = 0
 		if child := h.sessions[m.Session]; child != nil {
-			c.Send(child, local.Frame{Frame: m, PID: h.process.pid()})
+			c.Send(child, local.Frame{Frame: m, PID: h.process.PID()})
 		}
 	case beat:
 		h.beat()
@@ -127,7 +128,7 @@ func (h *host) send(command hostpipe.Command) {
 		h.early = append(h.early, command)
 		return
 	}
-	h.life.Queue(func(context.Context) { process.send(command) })
+	h.life.Queue(func(context.Context) { process.Send(command) })
 }
 
 func (h *host) keepBeating() {

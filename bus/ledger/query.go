@@ -19,6 +19,18 @@ func (l *Ledger) Get(ctx context.Context, runID string) (*Entry, error) {
 	return l.last(ctx, selector{id: runID}.filter())
 }
 
+// IDFor derives a run's id from its request's, so that a repeat finds the run with
+// no index to keep, for as long as the run is in the ledger. It returns the run if there is one.
+func (l *Ledger) IDFor(ctx context.Context, requestID string) (string, *Entry, error) {
+	for try := 0; ; try++ {
+		id := DeriveID(fmt.Sprint(try, ":", requestID))
+		entry, err := l.Get(ctx, id)
+		if entry == nil || entry.Record.RequestID == requestID {
+			return id, entry, err
+		}
+	}
+}
+
 // Latest returns the entry written last, or nil if there is none.
 func (l *Ledger) Latest(ctx context.Context) (*Entry, error) { return l.last(ctx, runPrefix+">") }
 

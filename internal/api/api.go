@@ -21,7 +21,9 @@ import (
 	"github.com/pifleet/pifleet/internal/build"
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/plan"
 	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/internal/validate"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -51,6 +53,7 @@ type Env struct {
 // Service is the running API.
 type Service struct {
 	Env
+	planner   plan.Planner
 	startedAt time.Time
 	micro     micro.Service
 
@@ -69,7 +72,7 @@ func Start(env Env) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{Env: env, startedAt: time.Now(), micro: service}
+	s := &Service{Env: env, planner: plan.Planner{Home: env.Home, Config: env.Config}, startedAt: time.Now(), micro: service}
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	err = errors.Join(
 		serve(s, schemas.VerbSpawn, s.spawn),
@@ -112,7 +115,7 @@ func (s *Service) Close() {
 
 // serve handles each request on a goroutine of its own, as many of them wait.
 func serve[Request, Reply any](s *Service, verb schemas.Verb, handle func(context.Context, Request) (Reply, error)) error {
-	decode := decoder[Request]()
+	decode := validate.Decoder[Request]()
 	open := make(chan struct{}, maxInFlight)
 	answer := func(body []byte) (reply Reply, err error) {
 		defer func() {

@@ -5,17 +5,16 @@ import (
 	"context"
 	"crypto/rand"
 	"fmt"
-	"path/filepath"
 	"slices"
 
-	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/plan"
 	"github.com/pifleet/pifleet/internal/project"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 func (s *Service) send(ctx context.Context, request schemas.SendRequest) (schemas.Sent, error) {
-	if err := checkText("message", request.Text); err != nil {
+	if err := plan.CheckText("message", request.Text); err != nil {
 		return schemas.Sent{}, err
 	}
 	return s.deliver(ctx, request)
@@ -47,7 +46,7 @@ func (s *Service) deliver(ctx context.Context, request schemas.SendRequest) (sch
 	}
 }
 
-// prepareToContinue gives the next generation this caller's environment, Pi and trust.
+// prepareToContinue adds the settled run to a Send, unless it has been continued meanwhile.
 func (s *Service) prepareToContinue(ctx context.Context, send *wire.Send, request schemas.SendRequest) error {
 	entry, err := s.entry(ctx, send.RunID)
 	if err != nil || !entry.Record.Run.State.Settled() {
@@ -58,29 +57,10 @@ func (s *Service) prepareToContinue(ctx context.Context, send *wire.Send, reques
 	if request.Text == "" && !resumable && !slices.Contains(past.Senders, send.RequestID) {
 		return schemas.Errorf(schemas.WrongState, "the run %s ended as %s, so there is nothing to resume; send it a message to continue it", run.ID, run.State)
 	}
-	standing, err := project.StandingOf(s.Config, request.Caller, run.Cwd)
-	if err != nil {
-		return err
-	}
-	past.Launch.Env, past.Launch.Pi, past.Launch.Session.Trusted = request.Caller.Env, request.Caller.Pi, standing.Trusted
-	past.Launch.MaxChildrenCost, run.MaxCost = standing.CostPerWorkflow, config.Lower(past.Launch.OwnMaxCost, standing.CostPerRun)
-	past.ProjectCap, past.Delivery.Group = standing.ProjectCap, ""
-	run.Warnings, run.Background = slices.Concat(standing.Warnings, absentEdits(run.Worktree), s.distrust(&past.Launch, request.Caller)), request.Background == nil || *request.Background
-	send.Past, send.Revision, send.Limits = past, entry.Revision, standing.Limits
-	return nil
-}
-
-// distrust takes away the code that a project's role brought along, unless this caller trusts that project too.
-func (s *Service) distrust(launch *wire.Launch, caller schemas.Caller) (warnings []string) {
-	extensions := &launch.Session.Extensions
-	if launch.RoleProject == "" || !slices.ContainsFunc(extensions.Names, filepath.IsAbs) {
-		return nil
-	}
-	if standing, _ := project.StandingOf(s.Config, caller, launch.RoleProject); standing.Supplies {
-		return nil
-	}
-	extensions.Names = slices.DeleteFunc(extensions.Names, filepath.IsAbs)
-	return []string{fmt.Sprintf("the role's own extensions are left out from now on, as %s is not trusted", launch.RoleProject)}
+	run.Background = request.Background == nil || *request.Background
+	send.Past, send.Revision = past, entry.Revision
+	send.Limits, err = s.planner.Continue(past, request.Caller)
+	return err
 }
 
 func receipt(delivery schemas.Delivery, run schemas.Run) schemas.Sent {
@@ -100,7 +80,7 @@ func (s *Service) background(ctx context.Context, request schemas.RunRequest) (s
 }
 
 func (s *Service) warm(ctx context.Context, request schemas.WarmRequest) (wire.Done, error) {
-	cwd, err := directory(schemas.SpawnRequest{Caller: request.Caller})
+	cwd, err := plan.Directory("", request.Caller)
 	if err != nil {
 		return wire.Done{}, err
 	}

@@ -12,6 +12,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/piped"
 	"github.com/pifleet/pifleet/schemas"
 )
 
@@ -39,6 +40,26 @@ func Command(ctx context.Context, command, env []string, args ...string) *exec.C
 	cmd := exec.CommandContext(ctx, command[0], slices.Concat(command[1:], args)...)
 	cmd.Env, cmd.WaitDelay = env, time.Second
 	return cmd
+}
+
+// Bare is a Pi that loads the given extensions, and nothing of the user's or the
+// project's. It exits at the end of its input, so a killed daemon takes it along.
+func Bare(ctx context.Context, command, env []string, extensions ...string) *exec.Cmd {
+	args := []string{
+		"--mode", "rpc", "--no-session", "--no-approve", "--no-skills", "--no-prompt-templates", "--no-themes",
+		"--no-context-files", "--no-extensions",
+	}
+	for _, extension := range extensions {
+		args = append(args, "--extension", extension)
+	}
+	return Command(ctx, command, env, args...)
+}
+
+// FailedToStart says why a Bare Pi exited before its extension spoke.
+func FailedToStart(ctx context.Context, command, env []string, exit piped.Exit) *schemas.Error {
+	version, _ := Version(ctx, command, env)
+	return cmp.Or(CheckVersion(version), schemas.Errorf(schemas.HostDied,
+		"Pi exited while starting (%s); check that `pi` runs in your shell, on Node 22.19 or newer%s", exit, exit.LastWords()))
 }
 
 // Version returns all that Pi says when it is asked for its version.

@@ -163,3 +163,8 @@ type Outcome struct {
 
 // Failure is the outcome of a run that failed with err.
 func Failure(err *schemas.Error) Outcome { return Outcome{State: schemas.Failed, Error: err} }
+
+// Unsaved is the outcome of a run whose files or journal cannot be written.
+func Unsaved(err error) Outcome {
+	return Failure(schemas.Errorf(schemas.StoreError, "the run's output cannot be saved: %v; check the disk", err))
+}

@@ -11,27 +11,11 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/pifleet/pifleet/bus/bridge"
-	"github.com/pifleet/pifleet/bus/ledger"
-	"github.com/pifleet/pifleet/internal/config"
-	"github.com/pifleet/pifleet/internal/home"
-	"github.com/pifleet/pifleet/internal/procs"
-	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 // mailboxLimit is how many bus messages an actor may have waiting.
 const mailboxLimit = 1024
-
-// Env is what actors share.
-type Env struct {
-	Home      home.Dir
-	Config    *config.Reader
-	Scope     procs.Scope
-	Bridge    *bridge.Bridge
-	Ledger    *ledger.Ledger
-	Worktrees *worktree.Locks
-	Log       *slog.Logger
-}
 
 // Behavior is one life of an actor. A restart ends it and builds another.
 type Behavior interface {

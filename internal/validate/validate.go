@@ -1,4 +1,5 @@
-package api
+// Package validate checks JSON against the schema that was generated for its type.
+package validate
 
 import (
 	"bytes"
@@ -20,29 +21,27 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
-// decoder returns the function that checks a body against Request's generated
-// schema and decodes it. Null, empty and absent values mean the same.
-func decoder[Request any]() func(body []byte) (Request, error) {
+// Decoder returns the function that checks a body against Request's generated
+// schema and decodes it. Null, empty and absent fields mean the same.
+func Decoder[Request any]() func(body []byte) (Request, error) {
 	compiled := sync.OnceValues(func() (*jsonschema.Schema, error) { return compile(reflect.TypeFor[Request]().Name()) })
 	return func(body []byte) (request Request, err error) {
 		schema, err := compiled()
 		if err != nil {
 			return request, err
 		}
-		var value any = map[string]any{}
-		if len(bytes.TrimSpace(body)) > 0 {
-			if err := json.Unmarshal(body, &value); err != nil {
-				return request, schemas.Errorf(schemas.InvalidRequest, "the request is not JSON (%v); send one JSON object", err)
-			}
+		if len(bytes.TrimSpace(body)) == 0 {
+			body = []byte("{}")
 		}
-		dropEmpty(value)
+		body = withoutEmpty(schema, body)
+		var value any
+		if err := json.Unmarshal(body, &value); err != nil {
+			return request, schemas.Errorf(schemas.InvalidRequest, "the request is not JSON (%v); send one JSON object", err)
+		}
 		if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(value)); ok {
 			return request, schemas.Errorf(schemas.InvalidRequest, "%s", strings.Join(faults(schema, invalid), "; "))
 		}
-		if body, err = json.Marshal(value); err == nil {
-			err = json.Unmarshal(body, &request)
-		}
-		if err != nil {
+		if err := json.Unmarshal(body, &request); err != nil {
 			return request, schemas.Errorf(schemas.InvalidRequest, "%s", text.Line(err.Error(), 200))
 		}
 		return request, nil
@@ -54,25 +53,36 @@ func compile(name string) (*jsonschema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(file))
+	return Compile(file)
+}
+
+// Compile reads a schema. It may refer only to itself, and so reads no file.
+func Compile(source []byte) (*jsonschema.Schema, error) {
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
 	if err != nil {
 		return nil, err
 	}
-	compiler, url := jsonschema.NewCompiler(), "pifleet:///"+name
+	compiler, url := jsonschema.NewCompiler(), "pifleet:///schema"
+	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	if err := compiler.AddResource(url, document); err != nil {
 		return nil, err
 	}
 	return compiler.Compile(url)
 }
 
-func dropEmpty(value any) {
-	object, _ := value.(map[string]any)
-	for key, member := range object {
-		if member == nil || member == "" {
-			delete(object, key)
-		}
-		dropEmpty(member)
+// withoutEmpty drops empty fields, and leaves alone the free-form values within them.
+func withoutEmpty(schema *jsonschema.Schema, value json.RawMessage) json.RawMessage {
+	var members map[string]json.RawMessage
+	if schema == nil || len(schema.Properties) == 0 || json.Unmarshal(value, &members) != nil {
+		return value
 	}
+	for key, member := range members {
+		if members[key] = withoutEmpty(schema.Properties[key], member); string(member) == "null" || string(member) == `""` {
+			delete(members, key)
+		}
+	}
+	value, _ = json.Marshal(members)
+	return value
 }
 
 // faults describes each broken rule in a line that names its field.

@@ -1,4 +1,5 @@
-package api
+// Package plan settles everything about a run that its role, the config and its caller decide.
+package plan
 
 import (
 	"cmp"
@@ -7,6 +8,7 @@ import (
 	"fmt"
 	"path/filepath"
 	"slices"
+	"strings"
 
 	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/config"
@@ -25,26 +27,40 @@ const stayInside = `
 
 You work in %s, your own git worktree of %s at its HEAD. Stay in it: where your task names a path in that checkout, use the same path in your worktree, and change nothing in the checkout itself. All that you change here, except ignored files, is handed back as a patch, so you need not commit.`
 
-// plan settles everything about a run that its role, the config and the caller decide.
-func (s *Service) plan(ctx context.Context, id string, request schemas.SpawnRequest) (wire.Spawn, error) {
-	cwd, err := directory(request)
-	if err = cmp.Or(checkText("task", request.Task), err); err != nil {
-		return wire.Spawn{}, err
-	}
-	standing, err := project.StandingOf(s.Config, request.Caller, cwd)
+// Planner reads the files that bear on a run.
+type Planner struct {
+	Home   home.Dir
+	Config *config.Reader
+}
+
+// Spawn plans the run that a request asks for.
+func (p Planner) Spawn(ctx context.Context, id string, request schemas.SpawnRequest) (wire.Spawn, error) {
+	cwd, standing, err := p.locate(request)
 	if err != nil {
 		return wire.Spawn{}, err
 	}
-	role, err := s.role(request, standing, cwd)
+	role, err := p.role(request, standing, cwd)
 	if err != nil {
 		return wire.Spawn{}, err
 	}
+	return p.child(ctx, id, request, cwd, standing, role)
+}
+
+func (p Planner) locate(request schemas.SpawnRequest) (cwd string, standing project.Standing, err error) {
+	cwd, err = Directory(request.Cwd, request.Caller)
+	if err = cmp.Or(CheckText("task", request.Task), err); err == nil {
+		standing, err = project.StandingOf(p.Config, request.Caller, cwd)
+	}
+	return cwd, standing, err
+}
+
+func (p Planner) child(ctx context.Context, id string, request schemas.SpawnRequest, cwd string, standing project.Standing, role roles.Role) (_ wire.Spawn, err error) {
 	call := toolset.Complete(request, role, standing.Config)
 	session := toolset.Session(call, role, standing.Config)
 	session.Trusted = standing.Trusted
-	model, folder := cmp.Or(session.PreferredModel, session.Model), artifacts.Of(s.Home, id)
+	model, folder := cmp.Or(session.PreferredModel, session.Model), artifacts.Of(p.Home, id)
 	record := wire.Record{
-		RequestID: call.RequestID, ProjectCap: standing.ProjectCap, Provider: s.likelyProvider(model), Delivery: toolset.Delivery(call, standing.Config),
+		RequestID: call.RequestID, ProjectCap: standing.ProjectCap, Provider: p.likelyProvider(model), Delivery: toolset.Delivery(call, standing.Config),
 		Run: schemas.Run{
 			Version: schemas.Version, ID: id, Kind: "agent", Toolset: call.Toolset, Background: *call.Background,
 			Owner: call.Owner, ParentRunID: call.ParentRunID,
@@ -70,22 +86,22 @@ func (s *Service) plan(ctx context.Context, id string, request schemas.SpawnRequ
 		record.Lease = project.Checkout(cwd)
 	}
 	if call.Workspace == schemas.WorkspaceWorktree {
-		err = s.isolate(ctx, &record, standing)
+		err = p.isolate(ctx, &record, standing)
 	}
 	return wire.Spawn{Record: record, Limits: standing.Limits, RejectWhenFull: call.WhenFull == schemas.WhenFullReject}, err
 }
 
 // role finds a spawn's role among those of its caller's project, which are the ones that the caller was shown.
-func (s *Service) role(request schemas.SpawnRequest, standing project.Standing, cwd string) (role roles.Role, err error) {
+func (p Planner) role(request schemas.SpawnRequest, standing project.Standing, cwd string) (role roles.Role, err error) {
 	if from := request.Caller.Cwd; from != "" && from != cwd {
-		if standing, err = project.StandingOf(s.Config, request.Caller, from); err != nil {
+		if standing, err = project.StandingOf(p.Config, request.Caller, from); err != nil {
 			return role, err
 		}
 	}
 	if standing.Undecided && request.Caller.CanAsk && request.AgentScope != schemas.ScopeUser {
 		return role, schemas.Errorf(schemas.TrustNeeded, "%s has roles or settings for subagents, and you have not said whether you trust it.", standing.Root)
 	}
-	role, err = toolset.Role(standing.Roles(s.Config, request), request, standing.Config)
+	role, err = toolset.Role(standing.Roles(p.Config, request), request, standing.Config)
 	if refusal, ok := errors.AsType[*schemas.Error](err); ok && standing.Undecided {
 		refusal.Message += "\nNote that " + standing.Ignored()[0]
 	}
@@ -95,32 +111,32 @@ func (s *Service) role(request schemas.SpawnRequest, standing project.Standing, 
 	if !standing.Supplies {
 		standing.Root = ""
 	}
-	return role.Remembering(s.Home, standing.Root), err
+	return role.Remembering(p.Home, standing.Root), err
 }
 
 // likelyProvider spares most runs a start that only finds their provider full. The host has the last word.
-func (s *Service) likelyProvider(model string) string {
+func (p Planner) likelyProvider(model string) string {
 	if model == "" {
-		settings, _ := project.PiSettingsOf(s.Home)
+		settings, _ := project.PiSettingsOf(p.Home)
 		model = settings.DefaultProvider + "/"
 	}
 	return provider.Of(model)
 }
 
 // isolate gives a run a worktree from its caller's HEAD as that stands now.
-func (s *Service) isolate(ctx context.Context, record *wire.Record, standing project.Standing) (err error) {
+func (p Planner) isolate(ctx context.Context, record *wire.Record, standing project.Standing) (err error) {
 	if !standing.Worktrees {
 		return schemas.Errorf(schemas.NoWorktree, "worktreeIsolation is false in the config; change that, or leave the worktree out to work in place")
 	}
-	env, failure := envfile.Read(s.Home, record.Launch.Env)
+	env, failure := envfile.Read(p.Home, record.Launch.Env)
 	if failure != nil {
 		return failure
 	}
 	run := &record.Run
-	if run.Worktree, err = worktree.Plan(ctx, worktree.NewGit(env), s.Home, run.ID, run.Cwd); err != nil {
+	if run.Worktree, err = worktree.Plan(ctx, worktree.NewGit(env), p.Home, run.ID, run.Cwd); err != nil {
 		return err
 	}
-	run.PatchArtifact, run.Warnings = artifacts.Of(s.Home, run.ID).Path(artifacts.Patch), append(run.Warnings, absentEdits(run.Worktree)...)
+	run.PatchArtifact, run.Warnings = artifacts.Of(p.Home, run.ID).Path(artifacts.Patch), append(run.Warnings, absentEdits(run.Worktree)...)
 	record.Launch.Session.Prompt += fmt.Sprintf(stayInside, run.Worktree.Path, run.Worktree.Checkout)
 	return nil
 }
@@ -132,14 +148,25 @@ func absentEdits(tree *schemas.Worktree) []string {
 	return []string{fmt.Sprintf("the uncommitted edits in %s are absent from the worktree, which starts from HEAD", tree.Checkout)}
 }
 
-// directory only works out the path. Whether it exists is for the worker to find.
-func directory(request schemas.SpawnRequest) (string, error) {
-	cwd, _ := home.Expand(cmp.Or(request.Cwd, request.Caller.Cwd, "~"))
+// Directory only works out where a run is to work. Whether that exists is for the worker to find.
+func Directory(asked string, caller schemas.Caller) (string, error) {
+	cwd, _ := home.Expand(cmp.Or(asked, caller.Cwd, "~"))
 	if !filepath.IsAbs(cwd) {
-		cwd = filepath.Join(request.Caller.Cwd, cwd)
+		cwd = filepath.Join(caller.Cwd, cwd)
 	}
 	if !filepath.IsAbs(cwd) {
-		return "", schemas.Errorf(schemas.InvalidRequest, "cwd: %q is relative to nothing; give an absolute path", request.Cwd)
+		return "", schemas.Errorf(schemas.InvalidRequest, "cwd: %q is relative to nothing; give an absolute path", asked)
 	}
 	return filepath.Clean(cwd), nil
+}
+
+// CheckText refuses a task or a message that is empty or too long.
+func CheckText(what, text string) error {
+	if strings.TrimSpace(text) == "" {
+		return schemas.Errorf(schemas.InvalidRequest, "the %s is empty; say what the child is to do", what)
+	}
+	if len(text) > schemas.MaxTaskBytes {
+		return schemas.Errorf(schemas.InvalidRequest, "the %s is over the limit of 1 MiB; put the bulk in a file and name that instead", what)
+	}
+	return nil
 }
