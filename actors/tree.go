@@ -3,11 +3,13 @@
 //	pifleet
 //	├─ fleet
 //	├─ scheduler
+//	├─ conductor
+//	│  └─ workflow ×n
 //	└─ worker
 //	   ├─ child ×n
 //	   └─ host ×n
 //
-// The first three are siblings because restarting an actor stops its children.
+// The first four are siblings because restarting an actor stops its children.
 package actors
 
 import (
@@ -23,6 +25,7 @@ import (
 	"github.com/pifleet/pifleet/actors/internal/shell"
 	"github.com/pifleet/pifleet/actors/scheduler"
 	"github.com/pifleet/pifleet/actors/worker"
+	"github.com/pifleet/pifleet/actors/workflow"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -60,8 +63,11 @@ func Start(ctx context.Context, env Env) (*Tree, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.failed, cancel)()
-	// The worker reports to the fleet before it answers, so the census follows the reconciliation.
+	// A worker reports to the fleet before it answers, so the census follows the reconciliation.
 	_, err := env.Bridge.Ask(ctx, wire.WorkerAt(workerName), wire.RollCall{})
+	if err == nil {
+		_, err = env.Bridge.Ask(ctx, wire.WorkerAt(wire.Conductor), wire.RollCall{})
+	}
 	if err == nil {
 		_, err = env.Bridge.Ask(ctx, wire.Fleet, wire.Census{})
 	}
@@ -79,6 +85,7 @@ func (t *Tree) supervise(c actor.Context) {
 		defer close(t.listening)
 		t.spawn(c, "fleet", fleet.New(t.env), wire.Fleet)
 		t.spawn(c, "scheduler", scheduler.New(t.env), wire.Scheduler)
+		t.spawn(c, "conductor", workflow.New(t.env), wire.WorkerAt(wire.Conductor), wire.Workers)
 		t.spawn(c, "worker", worker.New(t.env, workerName), wire.WorkerAt(workerName), wire.Workers)
 	case *actor.Terminated:
 		t.fail(fmt.Errorf("the actor %s keeps failing; see %s", m.Who.Id, t.env.Home.Log()))

@@ -18,18 +18,51 @@ import (
 
 // Spawn starts a run and returns it once it is stored. Unless the request says
 // otherwise, the child gets this process's environment and working directory.
-func (c *Client) Spawn(ctx context.Context, request schemas.SpawnRequest) (run schemas.Run, err error) {
+func (c *Client) Spawn(ctx context.Context, request schemas.SpawnRequest) (schemas.Run, error) {
 	request.RequestID = cmp.Or(request.RequestID, rand.Text())
-	if request.Caller.Cwd == "" {
-		if request.Caller.Cwd, err = os.Getwd(); err != nil {
-			return run, schemas.Errorf(schemas.BadDirectory, "the working directory is gone (%v); change to one that exists", err)
-		}
+	return c.start(ctx, schemas.VerbSpawn, &request, &request.Caller)
+}
+
+// Workflow is Spawn for a workflow.
+func (c *Client) Workflow(ctx context.Context, request schemas.WorkflowRequest) (schemas.Run, error) {
+	request.RequestID = cmp.Or(request.RequestID, rand.Text())
+	return c.start(ctx, schemas.VerbWorkflow, &request, &request.Caller)
+}
+
+// Preview describes the workflow that a request would run, and runs none of it.
+func (c *Client) Preview(ctx context.Context, request schemas.WorkflowRequest) (schemas.Workflow, error) {
+	if err := locate(&request.Caller); err != nil {
+		return schemas.Workflow{}, err
 	}
-	err = c.lendEnv(&request.Caller, func() (bool, error) {
-		run, err = call[schemas.Run](ctx, c, schemas.VerbSpawn, request, 0)
+	return call[schemas.Workflow](ctx, c, schemas.VerbPreview, request, 0)
+}
+
+// Steps lists the steps that a workflow has launched.
+func (c *Client) Steps(ctx context.Context, id string) ([]schemas.Step, error) {
+	reply, err := call[schemas.Steps](ctx, c, schemas.VerbSteps, schemas.RunRequest{ID: id}, 0)
+	return reply.Steps, err
+}
+
+// start completes the caller within a request, and sends that.
+func (c *Client) start(ctx context.Context, verb schemas.Verb, request any, caller *schemas.Caller) (run schemas.Run, err error) {
+	if err := locate(caller); err != nil {
+		return run, err
+	}
+	err = c.lendEnv(caller, func() (bool, error) {
+		run, err = call[schemas.Run](ctx, c, verb, request, 0)
 		return !run.State.Settled(), err
 	})
 	return run, err
+}
+
+func locate(caller *schemas.Caller) (err error) {
+	if caller.Cwd != "" {
+		return nil
+	}
+	if caller.Cwd, err = os.Getwd(); err != nil {
+		return schemas.Errorf(schemas.BadDirectory, "the working directory is gone (%v); change to one that exists", err)
+	}
+	return nil
 }
 
 // Send steers a running child, holds a message for a queued one, or continues a
@@ -43,7 +76,7 @@ func (c *Client) Send(ctx context.Context, request schemas.SendRequest) (sent sc
 	return sent, err
 }
 
-// Resume continues a run that was orphaned, failed or timed out, with this process's environment.
+// Resume continues a run that was orphaned, failed or timed out, or a workflow with work left, with this process's environment.
 func (c *Client) Resume(ctx context.Context, request schemas.ResumeRequest) (sent schemas.Sent, err error) {
 	request.RequestID = cmp.Or(request.RequestID, rand.Text())
 	err = c.lendEnv(&request.Caller, func() (bool, error) {

@@ -14,15 +14,25 @@ import (
 	"github.com/pifleet/pifleet/internal/home"
 )
 
-//go:embed host/*.ts parent/*.ts parent/package.json parent/package-lock.json
+//go:embed host/*.ts workflow/*.ts parent/*.ts parent/package.json parent/package-lock.json
 var sources embed.FS
 
-// Host returns the path of the session host's extension, writing it out if need
-// be. Each version has a folder of its own, so a daemon never runs another's.
-func Host(dir home.Dir) (string, error) {
-	host := read("host")
-	folder := dir.State("host", digest(host))
-	return filepath.Join(folder, "index.ts"), write(folder, host)
+// Host returns the path of the session host's extension, writing it out if need be.
+func Host(dir home.Dir) (string, error) { return writeOut(dir, "host") }
+
+// Guest does the same for the extension that runs a workflow definition.
+func Guest(dir home.Dir) (string, error) { return writeOut(dir, "workflow") }
+
+// WorkflowTypes declares the modules that a definition imports.
+func WorkflowTypes() string { return read("workflow")[typesFile] }
+
+const typesFile = "pifleet-workflow.d.ts"
+
+// writeOut gives each version a folder of its own, so a daemon never runs another's.
+func writeOut(dir home.Dir, name string) (string, error) {
+	contents := read(name)
+	folder := dir.State("host", digest(contents))
+	return filepath.Join(folder, "index.ts"), write(folder, contents)
 }
 
 func digest(contents map[string]string) string {

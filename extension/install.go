@@ -51,7 +51,7 @@ func Install(ctx context.Context, dir home.Dir, binary string) (Installation, er
 	}
 	record, err := json.MarshalIndent(installed, "", "  ")
 	contents[recordFile] = string(record) + "\n"
-	contents[config.SchemaName] = string(config.Schema())
+	contents[config.SchemaName], contents[typesFile] = string(config.Schema()), WorkflowTypes()
 	fresh, old := filepath.Join(staging, "new"), filepath.Join(staging, "old")
 	if err = errors.Join(err, write(fresh, contents)); err != nil {
 		return installed, err

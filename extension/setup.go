@@ -28,9 +28,14 @@ func Setup(dir home.Dir, caller schemas.Caller) schemas.Setup {
 		warnings = append(warnings, fmt.Sprintf(
 			"the extension is not the one that pifleet %s comes with; run `pifleet install`, then /reload", build.Version))
 	}
+	definitions := standing.Workflows(reader).Sorted()
+	// Only the run set has a tool for them.
+	if !slices.Contains(standing.Toolsets, schemas.ToolsetRun) {
+		definitions = nil
+	}
 	return schemas.Setup{
 		Version: build.Version, Toolsets: standing.Toolsets, ShowStatus: standing.ShowStatus, Widget: standing.Widget, Project: standing.Root,
-		CancelOnExit: standing.OnParentExit == config.ExitCancel, Guidance: toolset.Guidance(catalog),
+		CancelOnExit: standing.OnParentExit == config.ExitCancel, Guidance: toolset.Guidance(catalog, definitions), PreviewWorkflows: standing.PreviewWorkflows,
 		RolesWantContext: slices.ContainsFunc(catalog.Sorted(), func(r roles.Role) bool { return r.Context == schemas.ContextSummary }),
 		OwnersDir:        dir.PendingOwners(), ProjectFile: pending.ProjectFile(dir, standing.Root), Warnings: warnings,
 	}

@@ -24,6 +24,8 @@ func (w *world) answer(request scripted.Request, response *scripted.Response) {
 	switch verb, rest, _ := strings.Cut(request.Task(), " "); {
 	case script != nil:
 		script(request, response)
+	case w.otherwise != nil:
+		w.otherwise(request, response)
 	case verb == "parent":
 		playParent(request, response)
 	case verb == "say":

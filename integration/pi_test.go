@@ -154,7 +154,9 @@ func (w *world) wantDeliveredOnce(owner string, answers ...string) {
 		wantEqual(w.t, "deliveries of "+brief(answer), strings.Count(heard.String(), answer), 1)
 	}
 	for _, run := range w.runs("--owner", owner) {
-		spent += run.Usage.Cost
+		if run.StepID == "" {
+			spent += run.Usage.Cost
+		}
 	}
 	wantEqual(w.t, "the children's cost in the parent's total", microdollars(booked), microdollars(spent))
 }

@@ -4,11 +4,9 @@ package roles
 
 import (
 	"embed"
-	"errors"
 	"fmt"
 	"io/fs"
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -63,11 +61,11 @@ func Discover(dir home.Dir, search Search) Catalog {
 		maps.Copy(catalog, agentBuiltin())
 	}
 	if search.Scope != schemas.ScopeProject {
-		catalog.addFolder(dir.Path("agents"), User, 0)
+		catalog.addFolder(dir.Path("agents"), User)
 	}
 	for _, folder := range ProjectFolders {
 		if search.Project != "" && search.Scope != schemas.ScopeUser {
-			catalog.addFolder(filepath.Join(search.Project, folder), Project, 0)
+			catalog.addFolder(filepath.Join(search.Project, folder), Project)
 		}
 	}
 	return catalog
@@ -81,33 +79,16 @@ func (c Catalog) add(role Role) {
 	c[key] = role
 }
 
-// addFolder follows symbolic links, as dotfile managers make them; the depth
-// limit ends a loop of those.
-func (c Catalog) addFolder(folder, scope string, depth int) {
-	const maxDepth = 6
-	entries, _ := os.ReadDir(folder)
-	for _, entry := range entries {
-		path, name := filepath.Join(folder, entry.Name()), strings.ToLower(entry.Name())
-		info, err := os.Stat(path)
-		switch {
-		case strings.HasPrefix(name, ".") || name == "readme.md":
-		case err == nil && info.IsDir() && depth < maxDepth:
-			c.addFolder(path, scope, depth+1)
-		case filepath.Ext(name) == ".md":
-			c.add(load(path, scope, info, err))
+func (c Catalog) addFolder(folder, scope string) {
+	for path := range files.Below(folder) {
+		if name := strings.ToLower(filepath.Base(path)); filepath.Ext(name) == ".md" && name != "readme.md" {
+			c.add(load(path, scope))
 		}
 	}
 }
 
-func load(path, scope string, info fs.FileInfo, err error) Role {
-	const maxBytes = 1 << 20
-	if err == nil && (!info.Mode().IsRegular() || info.Size() > maxBytes) {
-		err = errors.New("a role must be a file of at most 1 MiB")
-	}
-	var content string
-	if err == nil {
-		content, err = files.ReadText(path)
-	}
+func load(path, scope string) Role {
+	content, err := files.ReadSmall(path)
 	role := parse(path, content, scope)
 	if err != nil {
 		role.Problem = fmt.Sprintf("%s: %v", path, err)

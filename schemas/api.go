@@ -6,6 +6,9 @@ type Verb string
 // The API's verbs.
 const (
 	VerbSpawn      Verb = "spawn"
+	VerbWorkflow   Verb = "workflow"
+	VerbPreview    Verb = "preview"
+	VerbSteps      Verb = "steps"
 	VerbGet        Verb = "get"
 	VerbList       Verb = "list"
 	VerbWait       Verb = "wait"
@@ -93,7 +96,7 @@ type Environment struct {
 	Env     map[string]string `json:"env"`
 }
 
-// RunRequest names one run, for get and background.
+// RunRequest names one run, for get, steps and background.
 type RunRequest struct {
 	ID    string `json:"id" maxLength:"200" jsonschema:"An id, a unique prefix of one, or a run's name."`
 	Owner string `json:"owner,omitempty" maxLength:"200" jsonschema:"Looks only among this owner's runs."`
@@ -122,6 +125,7 @@ type ListRequest struct {
 	Owner      string `json:"owner,omitempty" maxLength:"200"`
 	Project    string `json:"project,omitempty" maxLength:"4096"`
 	State      State  `json:"state,omitempty"`
+	Kind       Kind   `json:"kind,omitempty"`
 	Unfinished bool   `json:"unfinished,omitempty" jsonschema:"Leaves out settled runs."`
 	Limit      int    `json:"limit,omitempty" min:"0" max:"1000" jsonschema:"Default 50. A page of large runs ends early."`
 	Cursor     string `json:"cursor,omitempty" pattern:"^[uh][0-9]{1,19}$" jsonschema:"The next of the previous page."`
@@ -159,6 +163,7 @@ type Status struct {
 	Cap           int               `json:"cap" jsonschema:"0 while the config cannot be read."`
 	Running       int               `json:"running" jsonschema:"Slots held."`
 	Queued        int               `json:"queued"`
+	Workflows     int               `json:"workflows" jsonschema:"Unfinished ones. Only their children hold slots."`
 	SpentToday    float64           `json:"spentToday" jsonschema:"US dollars since local midnight."`
 	MaxCostPerDay float64           `json:"maxCostPerDay,omitempty"`
 	BackingOff    map[string]string `json:"backingOff,omitempty" jsonschema:"The providers on which nothing starts for now, each with the reason."`

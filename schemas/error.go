@@ -23,9 +23,12 @@ const (
 	TrustNeeded        Code = "trust_needed"
 	ConfirmationNeeded Code = "confirmation_needed"
 	StoreError         Code = "store_error"
+	UnknownWorkflow    Code = "unknown_workflow"
+	BadWorkflow        Code = "bad_workflow"
+	ApprovalNeeded     Code = "approval_needed"
 )
 
-// Codes with which a run ends. DaemonStopped and NoWorktree are among them too, and SpendLimit also refuses.
+// Codes with which a run ends. DaemonStopped, NoWorktree and BadWorkflow are among them too, and SpendLimit also refuses.
 const (
 	CancelledByRequest   Code = "cancelled"
 	CancelledWhileQueued Code = "cancelled_while_queued"
@@ -48,6 +51,12 @@ const (
 	RuntimeError         Code = "runtime_error"
 	SessionLost          Code = "session_lost"
 	WorkerLost           Code = "worker_lost"
+	NoStructuredOutput   Code = "no_structured_output"
+	WorkflowError        Code = "workflow_error"
+	WorkflowStepFailed   Code = "workflow_step_failed"
+	WorkflowDrift        Code = "workflow_drift"
+	WorkflowLimit        Code = "workflow_limit"
+	UnawaitedCall        Code = "unawaited_call"
 )
 
 // Error is why a request was refused or a run did not succeed.
@@ -55,6 +64,7 @@ type Error struct {
 	Code      Code   `json:"code"`
 	Message   string `json:"message"`
 	Retryable bool   `json:"retryable,omitempty" jsonschema:"Whether the failure is of a kind that passes."`
+	Approval  string `json:"approval,omitempty" jsonschema:"With approval_needed: the digest of what the message describes."`
 }
 
 // Errorf builds an Error with a formatted message.

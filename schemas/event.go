@@ -1,5 +1,7 @@
 package schemas
 
+import "encoding/json"
+
 // Event types other than "run.<state>".
 const (
 	EventCreated         = "run.created"
@@ -8,6 +10,8 @@ const (
 	EventMessageAccepted = "run.message_accepted"
 	EventInterrupted     = "run.interrupted"
 	EventRetryScheduled  = "run.retry_scheduled"
+	EventWorkflowLog     = "workflow.log"
+	EventWorkflowPhase   = "workflow.phase"
 )
 
 // Event is one stored step in a run's history.
@@ -16,20 +20,23 @@ type Event struct {
 	Sequence  int       `json:"sequence" jsonschema:"Counts the run's events from 1, without gaps."`
 	Timestamp int64     `json:"timestamp"`
 	RunID     string    `json:"runId"`
-	Type      string    `json:"type" jsonschema:"run.<state>, or run.created, stop_requested, backgrounded, message_accepted, interrupted or retry_scheduled."`
+	Type      string    `json:"type" jsonschema:"run.<state>, or run.created, stop_requested, backgrounded, message_accepted, interrupted or retry_scheduled; workflow.log or workflow.phase."`
 	State     State     `json:"state"`
 	Data      EventData `json:"data"`
 }
 
 // EventData is enough of the run to read an event by itself.
 type EventData struct {
-	Generation int    `json:"generation"`
-	Agent      string `json:"agent"`
-	Title      string `json:"title" jsonschema:"The run's title, or its task's opening words."`
-	Owner      string `json:"sessionId,omitempty"`
-	Model      string `json:"model,omitempty"`
-	Usage      *Usage `json:"usage,omitempty" jsonschema:"Present at settlement."`
-	Error      *Error `json:"error,omitempty"`
+	Generation  int             `json:"generation"`
+	Agent       string          `json:"agent"`
+	Title       string          `json:"title" jsonschema:"The run's title, or its task's opening words."`
+	Owner       string          `json:"sessionId,omitempty"`
+	Model       string          `json:"model,omitempty"`
+	Usage       *Usage          `json:"usage,omitempty" jsonschema:"Present at settlement."`
+	Error       *Error          `json:"error,omitempty"`
+	ParentRunID string          `json:"parentRunId,omitempty"`
+	Message     string          `json:"message,omitempty" jsonschema:"A workflow's log line, or its phase."`
+	Data        json.RawMessage `json:"data,omitempty" jsonschema:"What was logged with that line."`
 }
 
 // LiveType says which part of a transcript a live message carries.

@@ -10,8 +10,10 @@ type Setup struct {
 	Project string `json:"project"`
 	// CancelOnExit is the config's onParentExit.
 	CancelOnExit bool `json:"cancelOnExit"`
-	// Guidance goes into the system prompt, and lists the roles.
+	// Guidance goes into the system prompt, and lists the roles and the workflows.
 	Guidance string `json:"guidance"`
+	// PreviewWorkflows is the config's confirmProjectWorkflows.
+	PreviewWorkflows bool `json:"previewWorkflows"`
 	// RolesWantContext says that a spawn needs the conversation even if it does not ask for it.
 	RolesWantContext bool `json:"rolesWantContext"`
 	// OwnersDir holds a file, named by the SHA-256 of its id, for each owner

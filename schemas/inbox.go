@@ -42,6 +42,7 @@ func (View) Values() []string {
 type ReportRequest struct {
 	View     View     `json:"view"`
 	IDs      []string `json:"ids,omitempty" jsonschema:"Up to 64; none for a list."`
+	Kind     Kind     `json:"kind,omitempty" jsonschema:"For a list. Default agent, without workflows' steps."`
 	Toolset  Toolset  `json:"toolset,omitempty"`
 	Verbose  bool     `json:"verbose,omitempty" jsonschema:"Adds the end of the transcript."`
 	Owner    string   `json:"owner,omitempty" maxLength:"200" jsonschema:"As for a wait."`

@@ -29,7 +29,7 @@ func (s State) Settled() bool { return s != Queued && s != Starting && s != Runn
 type Run struct {
 	Version     int     `json:"version"`
 	ID          string  `json:"id"`
-	Kind        string  `json:"kind" jsonschema:"What the run executes: agent."`
+	Kind        Kind    `json:"kind"`
 	State       State   `json:"state"`
 	Generation  int     `json:"generation" jsonschema:"Counts from 1. Each generation settles once."`
 	Attempt     int     `json:"attempt,omitempty" jsonschema:"Counts the generation's sessions on a host; above 1 after an interruption or a retry."`
@@ -37,6 +37,12 @@ type Run struct {
 	Background  bool    `json:"background"`
 	Owner       string  `json:"sessionId,omitempty" jsonschema:"The owner: the Pi session that spawned the run."`
 	ParentRunID string  `json:"parentRunId,omitempty"`
+
+	Workflow string  `json:"workflow,omitempty" jsonschema:"The name of the workflow that the run is, or is a step of."`
+	StepID   string  `json:"stepId,omitempty"`
+	Phase    string  `json:"phase,omitempty" jsonschema:"A step's, or the one that a script is in."`
+	Phases   []Phase `json:"phases,omitempty" jsonschema:"A script's: those that it declares, then any others that it has entered."`
+	Steps    *Tally  `json:"steps,omitempty"`
 
 	Agent       string    `json:"agent" jsonschema:"The run's name; its role's name unless the caller chose one."`
 	Role        string    `json:"role"`
@@ -66,7 +72,7 @@ type Run struct {
 	Worker        string    `json:"worker,omitempty"`
 	PID           int       `json:"pid,omitempty" jsonschema:"The session host's process, which siblings may share."`
 	Activity      string    `json:"activity,omitempty"`
-	Usage         Usage     `json:"usage" jsonschema:"Of all generations and attempts."`
+	Usage         Usage     `json:"usage" jsonschema:"Of all generations and attempts. A workflow's is the sum of its children's."`
 	Earlier       []Spend   `json:"earlier,omitempty" jsonschema:"What the earlier generations used of that."`
 	Setbacks      []Setback `json:"attempts,omitempty" jsonschema:"The latest attempts that failed and were followed by another."`
 	WrappedUp     bool      `json:"wrappedUp,omitempty" jsonschema:"Whether the child reached its turn limit and was asked to wrap up."`
@@ -117,7 +123,7 @@ type Spend struct {
 func (r *Run) Spend() Spend {
 	spend := Spend{At: cmp.Or(r.StartedAt, r.UpdatedAt), Usage: r.Usage}
 	for _, earlier := range r.Earlier {
-		spend.Usage = spend.Usage.plus(earlier.Usage, -1)
+		spend.Usage = spend.Usage.Minus(earlier.Usage)
 	}
 	return spend
 }
@@ -141,6 +147,9 @@ func (u Usage) Tokens() int64 { return u.Input + u.Output + u.CacheRead + u.Cach
 
 // Plus returns u with other's counts and cost added.
 func (u Usage) Plus(other Usage) Usage { return u.plus(other, 1) }
+
+// Minus returns u without other's counts and cost.
+func (u Usage) Minus(other Usage) Usage { return u.plus(other, -1) }
 
 func (u Usage) plus(other Usage, sign int) Usage {
 	u.Turns += sign * other.Turns

@@ -11,9 +11,12 @@ type SendRequest struct {
 	Caller     Caller `json:"caller,omitzero" jsonschema:"A continued run has this caller's environment and trust."`
 }
 
-// ResumeRequest continues a run that was orphaned, failed or timed out. The reply is Sent.
+// ResumeRequest continues a run that was orphaned, failed or timed out, or a workflow
+// that has anything left to do. The reply is Sent.
 type ResumeRequest struct {
 	ID        string `json:"id" maxLength:"200"`
+	Approval  string `json:"approval,omitempty" pattern:"^[0-9a-fA-F]{64}$" jsonschema:"For a project workflow that has changed."`
+	Owner     string `json:"owner,omitempty" maxLength:"200" jsonschema:"Looks only among this owner's runs."`
 	RequestID string `json:"requestId,omitempty" maxLength:"1000"`
 	Caller    Caller `json:"caller,omitzero"`
 }

@@ -14,6 +14,9 @@ import (
 
 const maxWarnings = 20
 
+// harmless are the tools after which a child may be started over.
+var harmless = []string{"read", "grep", "find", "ls", wire.StructuredTool}
+
 // frame takes in what the host says of the session.
 func (c *core) frame(m local.Frame) {
 	if c.phase != open && c.phase != closing {
@@ -37,6 +40,7 @@ func (c *core) frame(m local.Frame) {
 		}
 		c.doing("writing")
 	case hostpipe.Tool:
+		c.progress.Mutated = c.progress.Mutated || !slices.Contains(harmless, m.Tool)
 		c.write(c.transcript.tool(m.Tool, m.Text))
 		c.doing(describeCall(m.Tool, m.Text))
 	case hostpipe.ToolResult:

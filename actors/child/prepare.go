@@ -2,10 +2,7 @@ package child
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"io/fs"
-	"os"
 	"strings"
 
 	"github.com/pifleet/pifleet/actors/internal/local"
@@ -30,7 +27,8 @@ func (c *child) prepare(ctx context.Context) (local.Open, *schemas.Error) {
 	name, value, _ := strings.Cut(string(c.marker), "=")
 	opening := hostpipe.Opening{
 		Task: launch.Preface + c.start.Task, Begun: c.start.Begun, Cwd: c.start.Cwd, SessionFile: c.folder.Path(artifacts.Session),
-		Env: map[string]string{name: value}, Settings: launch.Session,
+		MayBeDone: c.start.Attempt.Generation == 1 && c.start.Attempt.Number > 1,
+		Env:       map[string]string{name: value}, Settings: launch.Session,
 		MaxCost: c.start.MaxCost, CostBefore: c.start.CostBefore, Guarded: c.start.Guarded,
 	}
 	if cause, _, _ := strings.Cut(c.start.Interruption, ";"); cause != "" {
@@ -55,11 +53,7 @@ func (c *child) prepare(ctx context.Context) (local.Open, *schemas.Error) {
 // enter makes the child's directory ready: the caller's, or its counterpart in a worktree.
 func (c *child) enter(ctx context.Context, opening *hostpipe.Opening) *schemas.Error {
 	if c.start.Worktree == nil {
-		_, err := os.Stat(opening.Cwd + "/.")
-		if named, ok := errors.AsType[*fs.PathError](err); ok {
-			return schemas.Errorf(schemas.BadDirectory, "cannot work in %s: %v; give a directory that exists", opening.Cwd, named.Err)
-		}
-		return nil
+		return local.CheckDirectory(opening.Cwd)
 	}
 	defer c.env.Worktrees.Lock(c.start.Attempt.RunID)()
 	dir, restored, err := c.worktree().Open(ctx, opening.Cwd)

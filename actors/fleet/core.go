@@ -66,6 +66,9 @@ type run struct {
 func (r *run) onTrial() bool { return len(r.spawners) > 0 }
 func (r *run) started() bool { return r.Run.State != schemas.Queued }
 
+// stopping reports whether the run has been told to stop for good.
+func (r *run) stopping() bool { return r.Abort != nil && !r.Abort.Interrupted }
+
 // An effect is one of the types below. The shell performs effects in order and
 // stops at a failed store, so nothing is said before it is on disk.
 type effect any
@@ -175,6 +178,8 @@ func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
 		c.progress(m)
 	case wire.Settlement:
 		c.settlement(m)
+	case wire.Note:
+		c.note(m)
 	}
 	c.enforceSpending()
 	c.flushFeed()
@@ -275,12 +280,12 @@ func (c *core) where(match func(*run) bool) []*run {
 }
 
 // record stores a change to r and announces it with an event.
-func (c *core) record(r *run, eventType string) {
+func (c *core) record(r *run, eventType string) { c.announce(r, eventType, schemas.EventData{}) }
+
+func (c *core) announce(r *run, eventType string, data schemas.EventData) {
 	c.touch(r)
-	data := schemas.EventData{
-		Generation: r.Run.Generation, Agent: r.Run.Agent, Title: text.Title(&r.Run),
-		Owner: r.Run.Owner, Model: r.Run.Model, Error: r.Run.Error,
-	}
+	data.Generation, data.Agent, data.Title = r.Run.Generation, r.Run.Agent, text.Title(&r.Run)
+	data.Owner, data.ParentRunID, data.Model, data.Error = r.Run.Owner, r.Run.ParentRunID, r.Run.Model, r.Run.Error
 	if r.Run.State.Settled() {
 		data.Usage = new(r.Run.Usage)
 	}

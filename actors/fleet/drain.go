@@ -1,12 +1,14 @@
 package fleet
 
 import (
+	"maps"
+
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 func (c *core) drain(mode wire.DrainMode, from wire.Address) {
-	if load := c.census(); mode == wire.DrainIfIdle && len(c.runs) > 0 {
+	if load := count(maps.Values(c.runs), everyRun); mode == wire.DrainIfIdle && len(c.runs) > 0 {
 		c.refuse(from, schemas.RunsActive,
 			"runs are active (%d running, %d queued); let them finish with `pifleet stop --wait` or end them with `pifleet stop --cancel`",
 			load.Running, load.Queued)
@@ -14,7 +16,7 @@ func (c *core) drain(mode wire.DrainMode, from wire.Address) {
 	}
 	c.closing = true
 	c.drainers = append(c.drainers, from)
-	for _, r := range c.where(func(*run) bool { return true }) {
+	for _, r := range c.where(everyRun) {
 		switch {
 		case r.onTrial():
 			c.drop(r)
@@ -33,10 +35,10 @@ func (c *core) finishDrain() {
 	if len(c.drainers) == 0 {
 		return
 	}
-	if load := c.census(); load.Running == 0 {
+	if count(maps.Values(c.runs), everyRun).Running == 0 {
 		c.pruneEnvs()
 		for _, drainer := range c.drainers {
-			c.reply(drainer, load)
+			c.reply(drainer, c.census())
 		}
 		c.drainers = nil
 	}

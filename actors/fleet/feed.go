@@ -15,7 +15,18 @@ type feed struct {
 	heartbeat bool
 }
 
-func (c *core) offer(r *run) { c.feed.put = append(c.feed.put, ticket(r)) }
+func (c *core) offer(r *run) {
+	if r.isWorkflow() {
+		c.conduct(r)
+		return
+	}
+	t := ticket(r)
+	// A step is as urgent as its workflow.
+	if workflow := c.runs[r.Run.ParentRunID]; workflow != nil && r.isStep() {
+		t.Background = workflow.Run.Background
+	}
+	c.feed.put = append(c.feed.put, t)
+}
 
 func ticket(r *run) wire.Ticket {
 	return wire.Ticket{
@@ -39,7 +50,7 @@ func (c *core) resync(m wire.Resync) {
 		return
 	}
 	c.feed = feed{epoch: max(c.feed.epoch, m.Seen) + 1, limits: c.feed.limits}
-	for _, r := range c.where(func(*run) bool { return true }) {
+	for _, r := range c.where(everyRun) {
 		c.offer(r)
 	}
 	c.demand(m.Scheduler)

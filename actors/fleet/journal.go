@@ -146,6 +146,11 @@ func (j *journal) erase(ctx context.Context, e erase) error {
 	if err := os.RemoveAll(string(artifacts.Of(j.Home, e.RunID))); err != nil {
 		return err
 	}
+	if entry.Record.Run.Kind == schemas.KindWorkflow {
+		if err := j.Ledger.EraseWorkflow(ctx, e.RunID); err != nil {
+			return err
+		}
+	}
 	return j.Ledger.Erase(ctx, e.RunID, e.Revision)
 }
 

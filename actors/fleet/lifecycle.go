@@ -22,7 +22,7 @@ func (c *core) spawn(m wire.Spawn, from wire.Address) {
 	case known != nil:
 		c.reply(from, wire.Found{Run: known.Run})
 		return
-	case !c.admits(&m.Record.Run, m.Limits, from):
+	case !c.admits(&m.Record, m.Limits, from):
 		return
 	}
 	r := &run{Record: m.Record}
@@ -42,13 +42,15 @@ func (c *core) spawn(m wire.Spawn, from wire.Address) {
 }
 
 // admits reports whether there is room for another run, and otherwise answers why not.
-func (c *core) admits(run *schemas.Run, limits wire.Limits, from wire.Address) bool {
+func (c *core) admits(record *wire.Record, limits wire.Limits, from wire.Address) bool {
 	c.feed.limits = limits
-	switch spent := cmp.Or(c.dayLimit(), c.ancestorsLimit(run)); {
+	switch spent := cmp.Or(c.dayLimit(), c.ancestorsLimit(&record.Run)); {
 	case c.closing:
 		c.refuseClosing(from)
 	case spent != nil:
 		c.reply(from, wire.Refused{Error: *spent})
+	case c.stray(record):
+		c.refuse(from, schemas.CancelledByRequest, "its workflow was stopped")
 	case len(c.runs)+c.undelivered >= maxUnfinished:
 		c.refuse(from, schemas.QueueFull,
 			"the fleet has its limit of %d unfinished runs and undelivered results; wait for some or cancel them", maxUnfinished)
@@ -92,7 +94,7 @@ func (c *core) begin(r *run, worker wire.Worker) {
 
 func (c *core) start(r *run) {
 	start := wire.Start{
-		Attempt: r.Attempt, Task: r.Run.Task, Cwd: r.Run.Cwd, Project: r.Run.Project, Launch: r.Launch,
+		Attempt: r.Attempt, Task: r.Run.Task, Cwd: r.Run.Cwd, Project: r.Run.Project, Owner: r.Run.Owner, Launch: r.Launch,
 		Mail: r.Mail, Begun: r.Run.Usage.Turns > 0, Interruption: r.Interruption,
 		Worktree: r.Run.Worktree, UsedMs: r.UsedMs, Retry: r.Retry, Guarded: c.guardedFrom(r),
 		MaxCost: r.Run.MaxCost, CostBefore: r.Run.Usage.Cost - r.Run.Spend().Usage.Cost,
@@ -134,6 +136,7 @@ func (c *core) progress(m wire.Progress) {
 
 func (c *core) absorb(r *run, m wire.Progress) {
 	r.progress, r.Run.Activity, r.Run.WrappedUp = m.Sequence, m.Activity, r.Run.WrappedUp || m.WrappedUp
+	r.Mutated = r.Mutated || m.Mutated
 	r.heard(m.Heard)
 	c.asked(r, m.Dialog)
 	for _, warning := range m.Warnings {
@@ -148,9 +151,13 @@ func (c *core) absorb(r *run, m wire.Progress) {
 		r.unsaved = max(r.unsaved, 1)
 	}
 	r.Run.PID, r.Run.Model, r.Run.Thinking = m.PID, m.Model, m.Thinking
-	c.spend(r, m.Usage.Cost-r.Run.Usage.Cost)
+	if r.isWorkflow() {
+		r.Run.Steps, r.Run.Phase, r.Run.Phases = m.Steps, m.Phase, m.Phases
+	} else {
+		c.spend(r, m.Usage.Cost-r.Run.Usage.Cost)
+		c.followProvider(r, m)
+	}
 	r.Run.SessionFile, r.Run.Usage, r.Run.ResponseModel = m.SessionFile, m.Usage, cmp.Or(m.ResponseModel, r.Run.ResponseModel)
-	c.followProvider(r, m)
 	if r.Run.State == schemas.Starting {
 		c.enter(r, schemas.Running)
 	}
@@ -177,6 +184,7 @@ func (c *core) settlement(m wire.Settlement) {
 
 // settle ends r. As the fleet then forgets it, no later outcome can replace this one.
 func (c *core) settle(r *run, outcome wire.Outcome) {
+	c.stopSteps(r, outcome.Error)
 	r.Run.Error, r.Run.EndedAt, r.Run.Activity = outcome.Error, c.now.UnixMilli(), ""
 	r.giveUpMail()
 	c.enter(r, outcome.State)
@@ -202,7 +210,9 @@ func (c *core) background(runID string, from wire.Address) {
 		if !r.Run.Background {
 			r.Run.Background = true
 			c.record(r, schemas.EventBackgrounded)
-			c.offer(r)
+			for _, changed := range append(c.stepsOf(r), r) {
+				c.offer(changed)
+			}
 			c.notify(r)
 		}
 		c.reply(from, wire.Found{Run: r.Run})
@@ -214,11 +224,16 @@ func (c *core) background(runID string, from wire.Address) {
 func (c *core) abort(r *run, state schemas.State, cause *schemas.Error) {
 	outcome := wire.Outcome{State: state, Error: cause, Interrupted: state == schemas.Orphaned}
 	switch {
+	case r.Run.State.Settled():
+		// A step has gone with its workflow.
 	case !r.started():
 		c.settle(r, outcome)
 	case r.Abort == nil || r.Abort.Interrupted && !outcome.Interrupted:
 		r.Abort = &outcome
 		c.record(r, schemas.EventStopRequested)
 		c.tellWorker(r.Attempt, wire.Abort{Attempt: r.Attempt, Outcome: outcome})
+		if r.stopping() {
+			c.stopSteps(r, cause)
+		}
 	}
 }

@@ -23,6 +23,8 @@ const (
 func (c *core) mail(m wire.Send, from wire.Address) {
 	r := c.runs[m.RunID]
 	switch {
+	case m.Text != "" && (r != nil && r.isWorkflow() || m.Past != nil && m.Past.Run.Kind == schemas.KindWorkflow):
+		c.refuse(from, schemas.WrongState, "the run %[1]s is a workflow, which reads no messages; send it to one of the children that `pifleet show %[1]s` lists", m.RunID)
 	case r == nil && m.Past != nil:
 		c.carryOn(m, from)
 	case r == nil || r.onTrial():
@@ -31,7 +33,7 @@ func (c *core) mail(m wire.Send, from wire.Address) {
 		c.reply(from, wire.Accepted{Run: r.Run, Delivery: r.delivery(m.RequestID)})
 	case m.Text == "":
 		c.refuse(from, schemas.WrongState, "the run %s is still %s, so there is nothing to resume", r.Run.ID, r.Run.State)
-	case r.Abort != nil && !r.Abort.Interrupted:
+	case r.stopping():
 		c.refuse(from, schemas.WrongState, "the run %s is being stopped; send the message again once it has settled", r.Run.ID)
 	case len(r.Mail) >= maxUnread || r.unreadBytes()+len(m.Text) > maxUnreadBytes:
 		c.refuse(from, schemas.Busy, "the run %s has its limit of unread messages (%d, or 1 MiB); let it catch up", r.Run.ID, maxUnread)
@@ -54,7 +56,7 @@ func (c *core) carryOn(m wire.Send, from wire.Address) {
 		c.refuse(from, schemas.NotFound, "the run %s has been removed, as it was older than retentionDays", r.Run.ID)
 		return
 	}
-	if !c.admits(&r.Run, m.Limits, from) {
+	if !c.admits(&r.Record, m.Limits, from) {
 		return
 	}
 	if r.Interruption = ""; r.Run.Error != nil {
@@ -68,6 +70,7 @@ func (c *core) carryOn(m wire.Send, from wire.Address) {
 	r.Run.Generation++
 	r.Run.Attempt, r.Run.StartedAt, r.Run.EndedAt, r.Run.PID, r.Run.WrappedUp = 0, 0, 0, 0, false
 	r.Run.Output, r.Run.Truncated, r.Run.Error, r.Run.Undelivered = "", false, nil, nil
+	r.Run.Steps = nil
 	r.Attempt, r.Abort, r.Retries, r.HostDeaths = wire.Attempt{}, nil, 0, 0
 	r.UsedMs, r.Retry, r.ChildrenCost = 0, wire.Retry{}, 0
 	r.Arrival, r.Run.State = c.nextArrival(), schemas.Queued

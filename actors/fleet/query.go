@@ -29,7 +29,10 @@ func (c *core) list(m wire.Listing) (listed wire.Listed) {
 }
 
 func (c *core) census() wire.Counted {
-	return count(maps.Values(c.runs), func(*run) bool { return true })
+	load := count(maps.Values(c.runs), func(r *run) bool { return !r.isWorkflow() })
+	workflows := count(maps.Values(c.runs), (*run).isWorkflow)
+	load.Workflows = workflows.Running + workflows.Queued
+	return load
 }
 
 func (c *core) load() wire.Counted {
@@ -50,3 +53,5 @@ func count(runs iter.Seq[*run], include func(*run) bool) (counted wire.Counted) 
 	}
 	return counted
 }
+
+func everyRun(*run) bool { return true }

@@ -16,13 +16,15 @@ const (
 // attemptEnded settles a run, or has it go on in another attempt: after an
 // interruption or a transient failure, or when mail came too late for the child to read.
 func (c *core) attemptEnded(r *run, outcome wire.Outcome) {
-	stopping := r.Abort != nil && !r.Abort.Interrupted
+	stopping := r.stopping()
+	r.Mutated = r.Mutated || outcome.Interrupted
 	transient := outcome.Error != nil && outcome.Error.Retryable
 	if r.Retry = (wire.Retry{}); outcome.Error != nil && outcome.Error.Code == schemas.ProviderError {
 		c.backOff(r.Provider, outcome.Error.Message)
 	}
 	switch {
-	case stopping && (outcome.Interrupted || transient || outcome.Rerouted != ""):
+	// A workflow's code may make a result out of steps that were stopped.
+	case stopping && (outcome.Interrupted || transient || outcome.Rerouted != "" || r.isWorkflow()):
 		c.settle(r, *r.Abort)
 	case outcome.Rerouted != "":
 		c.reroute(r, outcome.Rerouted)
@@ -40,7 +42,8 @@ func (c *core) attemptEnded(r *run, outcome wire.Outcome) {
 
 func (c *core) interrupted(r *run, cause schemas.Error) {
 	// An orderly end of the daemon is no fault of the run's, and uses up no retry.
-	if r.Abort == nil {
+	// Nor does any end for a workflow, as replaying it costs nothing.
+	if r.Abort == nil && (!r.isWorkflow() || cause.Code != schemas.WorkerLost) {
 		r.Retries++
 	}
 	if r.Retries > r.Launch.MaxRetries {

@@ -19,7 +19,10 @@ func newWorkers() workers {
 	return workers{current: map[string]wire.Worker{}, replaced: map[wire.Worker]bool{}}
 }
 
-func (w workers) names() []string { return slices.Sorted(maps.Keys(w.current)) }
+// names lists those that take children.
+func (w workers) names() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(w.current)), func(name string) bool { return name == wire.Conductor })
+}
 
 func (c *core) rollCall() { c.send(wire.Workers, wire.RollCall{}) }
 
@@ -48,6 +51,11 @@ func (c *core) reconcile(m wire.Report) {
 			c.start(r)
 		default:
 			c.steer(r)
+		}
+	}
+	if m.Worker.Name == wire.Conductor {
+		for _, r := range c.where((*run).isWorkflow) {
+			c.conduct(r)
 		}
 	}
 }

@@ -41,14 +41,8 @@ func (l *Ledger) Notice(ctx context.Context, result schemas.ResultID) (*wire.Not
 
 // EachNotice calls each for every undelivered result, oldest first.
 func (l *Ledger) EachNotice(ctx context.Context, each func(wire.Notice)) error {
-	for next := uint64(1); ; {
-		notice, revision, err := decode[wire.Notice](l.inbox.GetMsg(ctx, next, jetstream.WithGetMsgSubject(noticePrefix+">")))
-		if notice == nil {
-			return err
-		}
-		each(*notice)
-		next = revision + 1
-	}
+	_, err := readAll(ctx, l.inbox, noticePrefix+">", each)
+	return err
 }
 
 // DropNotice deletes an acknowledged result. A repeat changes nothing.

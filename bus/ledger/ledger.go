@@ -32,10 +32,10 @@ const (
 	maxEvents  = 100_000
 )
 
-// Ledger is safe for concurrent reads. It has one writer, the fleet.
+// Ledger is safe for concurrent reads. Runs have one writer, the fleet, and a journal has its workflow.
 type Ledger struct {
-	js                  jetstream.JetStream
-	runs, inbox, events jetstream.Stream
+	js                             jetstream.JetStream
+	runs, inbox, workflows, events jetstream.Stream
 }
 
 // Entry is a stored record with its revision.
@@ -61,6 +61,13 @@ func Open(ctx context.Context, conn *nats.Conn) (*Ledger, error) {
 	l.inbox, err = l.stream(ctx, jetstream.StreamConfig{
 		Name: inboxStream, Description: "Results that their owners have not acknowledged",
 		Subjects: []string{noticePrefix + ">"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.workflows, err = l.stream(ctx, jetstream.StreamConfig{
+		Name: workflowStream, Description: "The code and the step journal of each workflow run",
+		Subjects: []string{workflowPrefix + ">"},
 	})
 	if err != nil {
 		return nil, err

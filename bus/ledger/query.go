@@ -162,6 +162,18 @@ func entryOf(msg *jetstream.RawStreamMsg, err error) (*Entry, error) {
 	return &Entry{Record: *record, Revision: revision}, nil
 }
 
+// readAll calls each for the messages that match filter, oldest first, and returns the last one's revision.
+func readAll[T any](ctx context.Context, stream jetstream.Stream, filter string, each func(T)) (last uint64, _ error) {
+	for {
+		value, revision, err := decode[T](stream.GetMsg(ctx, last+1, jetstream.WithGetMsgSubject(filter)))
+		if value == nil {
+			return last, err
+		}
+		each(*value)
+		last = revision
+	}
+}
+
 // decode returns what a read found, with its revision, or nil if it found nothing.
 func decode[T any](msg *jetstream.RawStreamMsg, err error) (*T, uint64, error) {
 	if errors.Is(err, jetstream.ErrMsgNotFound) {

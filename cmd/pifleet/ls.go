@@ -59,6 +59,7 @@ func (a *app) lsCmd() *cobra.Command {
 	flags.BoolVar(&here, "here", false, "only this project's runs")
 	flags.StringVar(&request.Owner, "owner", "", "only the runs of this Pi session id")
 	choiceFlag(cmd, &request.State, "state", "only runs in this state")
+	choiceFlag(cmd, &request.Kind, "kind", "only runs of this kind")
 	return cmd
 }
 

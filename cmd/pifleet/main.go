@@ -11,9 +11,13 @@ import (
 
 	"github.com/pifleet/pifleet/internal/build"
 	"github.com/pifleet/pifleet/internal/display"
+	"github.com/pifleet/pifleet/internal/sandbox"
 )
 
 func main() {
+	if len(os.Args) == 2 && os.Args[1] == sandbox.Argument {
+		sandbox.Serve()
+	}
 	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
 	// Under nohup a hangup is not meant for us.
 	if !signal.Ignored(syscall.SIGHUP) {
@@ -53,7 +57,7 @@ Exit codes: 0 success, 1 a run, a patch or a check did not succeed, 2 wrong use,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd(), a.sendCmd(), a.resumeCmd(), a.diffCmd(), a.applyCmd())
+	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd(), a.sendCmd(), a.resumeCmd(), a.diffCmd(), a.applyCmd(), a.workflowCmd())
 	group("Watching", a.eventsCmd(), a.usageCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd(), a.doctorCmd())
 	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.demoCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd(), a.laddersCmd())
 	root.SetCompletionCommandGroupID("Operating")

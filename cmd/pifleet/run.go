@@ -50,14 +50,7 @@ goes on by itself, and its id is printed.`,
 			if err != nil {
 				return err
 			}
-			a.warn(run.Warnings...)
-			if !background {
-				return a.attend(ctx, fleet, run)
-			}
-			if run.QueuePosition > 0 && !a.json {
-				a.err.Print(a.err.Summary(&run, time.Now()))
-			}
-			return a.print(run, run.ID)
+			return a.started(ctx, fleet, run, background)
 		}),
 	}
 	flags := cmd.Flags()
@@ -102,6 +95,18 @@ func readText(ctx context.Context, args []string) (string, error) {
 	case <-ctx.Done():
 		return "", ctx.Err()
 	}
+}
+
+// started prints a background run's id, or stays with a foreground run.
+func (a *app) started(ctx context.Context, fleet *bus.Client, run schemas.Run, background bool) error {
+	a.warn(run.Warnings...)
+	if !background {
+		return a.attend(ctx, fleet, run)
+	}
+	if run.QueuePosition > 0 && !a.json {
+		a.err.Print(a.err.Summary(&run, time.Now()))
+	}
+	return a.print(run, run.ID)
 }
 
 // attend stays with a foreground run, and cancels it on an interrupt.

@@ -46,11 +46,12 @@ in the background and has this shell's environment.`,
 
 func (a *app) resumeCmd() *cobra.Command {
 	var from callerFlags
+	var approval approvalFlag
 	var wait bool
 	cmd := &cobra.Command{
 		Use:               "resume [flags] ID",
 		Short:             "Continue a run that was orphaned, failed or timed out",
-		Long:              "Continue a run that was orphaned, failed or timed out, from its session and in\nthe background. The child is told what was interrupted; nothing is replayed.",
+		Long:              "Continue a run that was orphaned, failed or timed out, from its session and in\nthe background. The child is told what was interrupted; nothing is replayed.\n\nA workflow keeps the steps that succeeded and reruns the rest, so it can also be\nresumed once stopped, or once it has succeeded with failed steps.",
 		Args:              cobra.ExactArgs(1),
 		ValidArgsFunction: completeRuns(false),
 		RunE: withFleet(func(ctx context.Context, fleet *bus.Client, args []string) error {
@@ -58,7 +59,12 @@ func (a *app) resumeCmd() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			sent, err := fleet.Resume(ctx, schemas.ResumeRequest{ID: args[0], Caller: caller})
+			var sent schemas.Sent
+			request := schemas.ResumeRequest{ID: args[0], Caller: caller}
+			err = approval.give(&request.Approval, func() (err error) {
+				sent, err = fleet.Resume(ctx, request)
+				return err
+			})
 			if err != nil {
 				return err
 			}
@@ -66,6 +72,7 @@ func (a *app) resumeCmd() *cobra.Command {
 		}),
 	}
 	cmd.Flags().BoolVar(&wait, "wait", false, "then wait for the run and print its answer")
+	approval.add(cmd)
 	from.addTrust(cmd)
 	return cmd
 }

@@ -38,6 +38,7 @@ func (a *app) statusCmd() *cobra.Command {
 				"daemon", fmt.Sprintf("pifleet %s, pid %d, up %s", status.Version, status.PID, up),
 				"slots", fmt.Sprintf("%d of %d in use", status.Running, status.Cap),
 				"queued", fmt.Sprint(status.Queued),
+				"workflows", fmt.Sprint(status.Workflows),
 				"spent", spent,
 				"providers", strings.Join(resting, "\n"),
 				"bus", status.URL,

@@ -71,7 +71,7 @@ func (a *app) await(ctx context.Context, fleet *bus.Client, run schemas.Run, att
 	request := schemas.WaitRequest{ID: run.ID, Attend: attend}
 	for err == nil && !run.State.Settled() {
 		if a.err.Terminal() {
-			a.err.Redraw(a.err.Summary(&run, time.Now()))
+			a.err.Redraw(a.err.Progress(&run, time.Now())...)
 			request.ChangedAfter, request.TimeoutMs = run.UpdatedAt, 500
 		}
 		run, err = fleet.Wait(ctx, request)

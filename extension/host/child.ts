@@ -9,9 +9,10 @@ import { Mailbox } from "./mailbox.ts";
 import type { Opening } from "./pipe.gen.ts";
 import type { Send } from "./pipe.ts";
 import { firstWords } from "./prompt.ts";
-import { Reporter } from "./reporter.ts";
+import { completed, Reporter, textOf } from "./reporter.ts";
 import { scope } from "./scope.ts";
 import { reportMissing } from "./selection.ts";
+import { StructuredAnswer } from "./structured.ts";
 
 // Together these stay below the daemon's own deadline for closing a session.
 const ABORT_MS = 1500;
@@ -26,6 +27,7 @@ export class Child {
   readonly #llama: Provider | undefined;
   readonly #reporter: Reporter;
   readonly #outcome = Promise.withResolvers<void>();
+  readonly #structured: StructuredAnswer | undefined;
   #ended = false;
   #session: AgentSession | undefined;
   #limits: Limits | undefined;
@@ -33,6 +35,7 @@ export class Child {
   constructor(opening: Opening, llama: Provider | undefined, send: Send) {
     this.#opening = opening;
     this.#llama = llama;
+    this.#structured = opening.settings.structured && new StructuredAnswer(opening.settings.structured);
     this.#reporter = new Reporter(send);
     this.mailbox = new Mailbox(opening.mail ?? [], (mail) => this.#reporter.send({ type: "heard", mail }));
     this.dialogs = new Dialogs((dialog) => this.#reporter.send({ type: "dialog", dialog }));
@@ -66,7 +69,8 @@ export class Child {
 
   async #work(): Promise<void> {
     const warn = (text: string) => this.#reporter.send({ type: "warning", text: clip(text, 500) });
-    const { session, routed } = await createSession(this.#opening, this.#llama, warn);
+    const tools = this.#structured ? [this.#structured.tool] : [];
+    const { session, routed } = await createSession(this.#opening, this.#llama, tools, warn);
     if (this.#ended) return session.dispose();
     this.#session = session;
     this.#limits = new Limits(this.#opening, routed, this.#reporter, (why) => {
@@ -91,7 +95,10 @@ export class Child {
     if (this.#opening.guarded?.includes(provider)) throw new Failure("rerouted", provider);
     reportMissing(session, this.#opening.settings, warn);
     this.#reporter.opened(session);
-    await session.prompt(this.mailbox.open(session, words), {
+    const prompt = this.mailbox.open(session, words);
+    const given = this.#opening.mayBeDone && prompt === words ? this.#answerIn(session) : undefined;
+    if (given !== undefined) return this.#conclude(session, given);
+    await session.prompt(prompt, {
       expandPromptTemplates: false,
       streamingBehavior: "followUp",
       preflightResult: (disposition) => {
@@ -106,8 +113,26 @@ export class Child {
     if (event.type === "message_end" && event.message.role === "user") this.mailbox.entering(event.message);
     // Pi misses an abort that comes between the prompt and the start of its run.
     if (event.type === "agent_start" && this.#ended) void session.abort();
+    const verdict = this.#ended ? undefined : this.#structured?.observe(session, event);
+    if (verdict !== undefined) this.#conclude(session, verdict);
     if (!this.#ended) this.#limits?.observe(session, event);
     if (event.type === "agent_settled") this.#end(this.#fault());
+  }
+
+  /** The answer that the model gave just before an interruption, which need not be paid for again. */
+  #answerIn({ messages }: AgentSession): string | undefined {
+    const turn = messages.slice(messages.findLastIndex(({ role }) => role === "assistant"));
+    const [answer] = turn;
+    if (answer?.role !== "assistant" || !completed(answer) || turn.some(({ role }) => role === "user"))
+      return undefined;
+    if (this.#structured) return this.#structured.judge(turn).json;
+    return answer.stopReason === "stop" ? textOf(answer.content) : undefined;
+  }
+
+  #conclude(session: AgentSession, verdict: string | Failure): void {
+    if (typeof verdict === "string") this.#reporter.conclude(verdict);
+    this.#end(typeof verdict === "string" ? undefined : verdict);
+    void session.abort();
   }
 
   /** Pi settles without complaint after a provider error; only the last message tells. */
@@ -120,6 +145,7 @@ export class Child {
     if (!answer || answer.stopReason === "aborted") {
       return new Failure("extension_error", "the session was ended from within before the model answered");
     }
+    if (this.#structured) return new Failure("no_structured_output", "the session ended without structured output");
     return undefined;
   }
 

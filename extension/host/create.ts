@@ -16,6 +16,7 @@ import {
   SessionManager,
   SettingsManager,
   type Skill,
+  type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import { endsWithin } from "./deadline.ts";
 import { Failure, type Warn } from "./failure.ts";
@@ -34,7 +35,12 @@ interface Created {
 }
 
 /** Creates a child's session, with settings, models and extensions of its own. */
-export async function createSession(opening: Opening, llama: Provider | undefined, warn: Warn): Promise<Created> {
+export async function createSession(
+  opening: Opening,
+  llama: Provider | undefined,
+  customTools: ToolDefinition[],
+  warn: Warn,
+): Promise<Created> {
   const { settings } = opening;
   const services = await inTurn(() => createServices(opening, llama, warn));
   const [broken] = [
@@ -56,6 +62,7 @@ export async function createSession(opening: Opening, llama: Provider | undefine
     thinkingLevel: settings.thinking as CreateAgentSessionOptions["thinkingLevel"],
     tools: settings.tools.only ? tools : undefined,
     excludeTools: settings.deniedTools,
+    customTools,
   });
   if (!settings.tools.only) session.setActiveToolsByName([...session.getActiveToolNames(), ...tools]);
   return { session, routed: model && fullName(model) };

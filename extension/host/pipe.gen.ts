@@ -28,6 +28,8 @@ export interface FleetError {
   message: string;
   /** Whether the failure is of a kind that passes. */
   retryable?: boolean;
+  /** With approval_needed: the digest of what the message describes. */
+  approval?: string;
 }
 
 export interface Frame {
@@ -58,6 +60,7 @@ export interface Opening {
   notice: string;
   mail?: Mail[];
   begun: boolean;
+  mayBeDone: boolean;
   cwd: string;
   sessionFile: string;
   env: Record<string, string>;
@@ -92,6 +95,16 @@ export interface Session {
   graceTurns: number;
   wrapUp: string;
   stallTimeoutMs: number;
+  structured?: Structured;
+}
+
+export interface Structured {
+  tool: string;
+  parameters: unknown;
+  wrapped?: boolean;
+  orText?: boolean;
+  tries: number;
+  reminder: string;
 }
 
 export type Thinking = "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";

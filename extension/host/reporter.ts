@@ -39,6 +39,12 @@ export class Reporter {
     });
   }
 
+  /** Makes the text the child's answer, in place of its latest message. */
+  conclude(text: string): void {
+    this.#beginMessage();
+    this.#text(text);
+  }
+
   note(text: string): void {
     this.send({ type: "note", text: clip(text, DETAIL_LENGTH) });
   }
@@ -151,7 +157,7 @@ function usageOf(session: AgentSession): Usage {
   };
 }
 
-function textOf(content: readonly { type: string; text?: string }[]): string {
+export function textOf(content: readonly { type: string; text?: string }[]): string {
   return content.map((part) => (part.type === "text" ? part.text : "")).join("");
 }
 

@@ -119,6 +119,11 @@ export interface EventData {
   /** Present at settlement. */
   usage?: Usage;
   error?: FleetError;
+  parentRunId?: string;
+  /** A workflow's log line, or its phase. */
+  message?: string;
+  /** What was logged with that line. */
+  data?: unknown;
 }
 
 export interface Farewell {
@@ -131,6 +136,8 @@ export interface FleetError {
   message: string;
   /** Whether the failure is of a kind that passes. */
   retryable?: boolean;
+  /** With approval_needed: the digest of what the message describes. */
+  approval?: string;
 }
 
 export interface FleetEvent {
@@ -139,7 +146,7 @@ export interface FleetEvent {
   sequence: number;
   timestamp: number;
   runId: string;
-  /** run.<state>, or run.created, stop_requested, backgrounded, message_accepted, interrupted or retry_scheduled. */
+  /** run.<state>, or run.created, stop_requested, backgrounded, message_accepted, interrupted or retry_scheduled; workflow.log or workflow.phase. */
   type: string;
   state: State;
   data: EventData;
@@ -185,6 +192,8 @@ export interface InboxRequest {
   revision?: number;
 }
 
+export type Kind = "agent" | "workflow";
+
 export interface LadderChange {
   scope: AgentScope;
   role: string;
@@ -213,6 +222,7 @@ export interface ListRequest {
   owner?: string;
   project?: string;
   state?: State;
+  kind?: Kind;
   /** Leaves out settled runs. */
   unfinished?: boolean;
   /** Default 50. A page of large runs ends early. */
@@ -233,6 +243,11 @@ export interface Live {
 }
 
 export type LiveType = "text" | "tool" | "tool_result" | "note";
+
+export interface Phase {
+  title: string;
+  detail?: string;
+}
 
 export interface ProjectNews {
   version: number;
@@ -279,6 +294,8 @@ export interface ReportRequest {
   view: View;
   /** Up to 64; none for a list. */
   ids?: string[];
+  /** For a list. Default agent, without workflows' steps. */
+  kind?: Kind;
   toolset?: Toolset;
   /** Adds the end of the transcript. */
   verbose?: boolean;
@@ -294,6 +311,10 @@ export interface ResultID {
 
 export interface ResumeRequest {
   id: string;
+  /** For a project workflow that has changed. */
+  approval?: string;
+  /** Looks only among this owner's runs. */
+  owner?: string;
   requestId?: string;
   caller?: Caller;
 }
@@ -301,8 +322,7 @@ export interface ResumeRequest {
 export interface Run {
   version: number;
   id: string;
-  /** What the run executes: agent. */
-  kind: string;
+  kind: Kind;
   state: State;
   /** Counts from 1. Each generation settles once. */
   generation: number;
@@ -314,6 +334,14 @@ export interface Run {
   /** The owner: the Pi session that spawned the run. */
   sessionId?: string;
   parentRunId?: string;
+  /** The name of the workflow that the run is, or is a step of. */
+  workflow?: string;
+  stepId?: string;
+  /** A step's, or the one that a script is in. */
+  phase?: string;
+  /** A script's: those that it declares, then any others that it has entered. */
+  phases?: Phase[];
+  steps?: Tally;
   /** The run's name; its role's name unless the caller chose one. */
   agent: string;
   role: string;
@@ -350,7 +378,7 @@ export interface Run {
   /** The session host's process, which siblings may share. */
   pid?: number;
   activity?: string;
-  /** Of all generations and attempts. */
+  /** Of all generations and attempts. A workflow's is the sum of its children's. */
   usage: Usage;
   /** What the earlier generations used of that. */
   earlier?: Spend[];
@@ -433,6 +461,7 @@ export interface Setup {
   project: string;
   cancelOnExit: boolean;
   guidance: string;
+  previewWorkflows: boolean;
   rolesWantContext: boolean;
   ownersDir: string;
   projectFile: string;
@@ -500,6 +529,8 @@ export interface Status {
   /** Slots held. */
   running: number;
   queued: number;
+  /** Unfinished ones. Only their children hold slots. */
+  workflows: number;
   /** US dollars since local midnight. */
   spentToday: number;
   maxCostPerDay?: number;
@@ -511,9 +542,53 @@ export interface Status {
 export interface StatusRequest {
 }
 
+export interface Step {
+  /** The definition's own, or for a script a digest of the call and its occurrence. */
+  id: string;
+  label: string;
+  phase?: string;
+  group?: string;
+  state: State;
+  /** Its latest child. */
+  runId?: string;
+  /** All its children, as a rerun may have a new one. */
+  childRunIds: string[];
+  specHash: string;
+  model?: string;
+  activity?: string;
+  /** The opening of its answer. */
+  preview?: string;
+  startedAt?: number;
+  endedAt?: number;
+  /** Of its latest child. */
+  usage: Usage;
+  changes?: Changes;
+  error?: FleetError;
+}
+
+export interface StepBrief {
+  label: string;
+  state: State;
+  activity?: string;
+}
+
+export interface Steps {
+  steps: Step[];
+}
+
 export interface StopRequest {
   /** Default refuse. wait gives the runs 5 s, then refuses; ask again. */
   whenActive?: WhenActive;
+}
+
+export interface Tally {
+  total: number;
+  succeeded: number;
+  failed: number;
+  /** Results that came from the journal. */
+  reused: number;
+  /** The first few steps that are under way. */
+  active?: StepBrief[];
 }
 
 export type Thinking = "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
@@ -579,6 +654,47 @@ export type WhenActive = "refuse" | "wait" | "cancel";
 export type WhenFull = "queue" | "reject";
 
 export type WidgetMode = "background" | "all" | "off";
+
+export interface Workflow {
+  name: string;
+  description: string;
+  /** built-in, user, project or script. */
+  scope: string;
+  /** The definition's file. */
+  source?: string;
+  /** The definitions of this name that it replaces. */
+  shadows?: string[];
+  /** Those that a script declares. */
+  phases?: Phase[];
+  /** Of the script or the bundle. Only in a preview, as are files and text. */
+  sha256?: string;
+  /** All that is in the bundle. */
+  files?: string[];
+  /** The preview in words. */
+  text?: string;
+}
+
+export interface WorkflowRequest {
+  /** The name of a definition. Give this or a script. */
+  workflow?: string;
+  /** JavaScript for the sandbox. At most 512 KiB. */
+  script?: string;
+  /** Any JSON, at most 256 KiB. A string that holds a JSON object or array is parsed. */
+  input?: unknown;
+  /** The sha256 of a project workflow's preview, once a human has approved it. */
+  approval?: string;
+  /** As for a spawn. */
+  cwd?: string;
+  /** Default true. */
+  background?: boolean;
+  /** For the whole workflow. By default only its children have limits. */
+  timeoutMs?: number;
+  /** In whose words the result comes. Default run. */
+  toolset?: Toolset;
+  owner?: string;
+  requestId?: string;
+  caller?: Caller;
+}
 
 export type Workspace = "shared" | "worktree";
 

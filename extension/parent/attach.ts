@@ -4,7 +4,8 @@ import { isKeyRelease, matchesKey } from "@earendil-works/pi-tui";
 import { agentTools } from "./agent-tools.ts";
 import type { Inbox, Setup, Toolset } from "./api.gen.ts";
 import { askSetup } from "./binary.ts";
-import { offerCommands } from "./commands.ts";
+import { offer } from "./command.ts";
+import { COMMANDS } from "./commands.ts";
 import { Conversation } from "./conversation.ts";
 import { Human } from "./human.ts";
 import { printable } from "./lines.ts";
@@ -72,7 +73,7 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, setup: Setup, { reason }
 
   setup.warnings.forEach(warn);
   const tools = offerTools(pi, setup, conversation, warn);
-  offerCommands(pi, conversation);
+  for (const command of COMMANDS) offer(command, { pi, setup, conversation, human });
   const carried = globals[CARRIED];
   if (carried?.owner === owner) {
     inbox.promptedAt = carried.promptedAt;

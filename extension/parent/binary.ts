@@ -9,11 +9,13 @@ import type { Caller, FleetError, Setup } from "./api.gen.ts";
 export class Refusal extends Error {
   readonly code: string;
   readonly reason: string;
+  readonly approval: string | undefined;
 
-  constructor({ code, message }: FleetError) {
+  constructor({ code, message, approval }: FleetError) {
     super(`${code}: ${message}`);
     this.code = code;
     this.reason = message;
+    this.approval = approval;
   }
 }
 
@@ -49,6 +51,7 @@ export function askSetup(caller: Caller): Promise<Setup> {
     project: "",
     cancelOnExit: false,
     guidance: "",
+    previewWorkflows: true,
     rolesWantContext: false,
     ownersDir: "",
     projectFile: "",

@@ -1,36 +1,30 @@
 // The slash commands.
-import type { ExtensionAPI, ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
-import type { Caller, Checkup } from "./api.gen.ts";
+import type { Checkup } from "./api.gen.ts";
 import { pifleetAs } from "./binary.ts";
 import { piCommand } from "./caller.ts";
-import type { Conversation } from "./conversation.ts";
+import { type Command, tell } from "./command.ts";
 import { editLadders } from "./ladders.ts";
 import { printable } from "./lines.ts";
+import { workflowRun, workflowStatus } from "./workflow-commands.ts";
 
-type Command = (ctx: ExtensionCommandContext, caller: Caller, args: string) => Promise<void>;
-
-export function offerCommands(pi: ExtensionAPI, { trust }: Conversation): void {
-  const offer = (name: string, description: string, command: Command) =>
-    pi.registerCommand(name, {
-      description,
-      handler: (args, ctx) =>
-        command(ctx, trust.standing, args.trim()).catch(({ message }) => tell(ctx, printable(message), "error")),
+const doctor: Command = {
+  name: "subagents-doctor",
+  description: "Check what subagents depend on, with fixes",
+  async run(ctx, _args, { conversation }) {
+    const { checks } = await pifleetAs<Checkup>({ ...conversation.trust.standing, pi: piCommand() }, "doctor");
+    const colours = { ok: "success", warn: "warning", fail: "error" } as const;
+    const lines = checks.map(({ status, name, detail, fix }) => {
+      const mark = ctx.mode === "tui" ? ctx.ui.theme.fg(colours[status], status.padEnd(4)) : status.padEnd(4);
+      return `${mark}  ${name}: ${printable(detail)}${fix ? `\n      fix: ${printable(fix)}` : ""}`;
     });
-  offer("subagents-doctor", "Check what subagents depend on, with fixes", doctor);
-  offer("subagent-models", "Choose a role's models by difficulty", editLadders);
-}
+    tell(ctx, lines.join("\n"));
+  },
+};
 
-function tell(ctx: ExtensionCommandContext, text: string, level: "info" | "error"): void {
-  if (ctx.hasUI) ctx.ui.notify(text, level);
-  else console.error(text);
-}
+const models: Command = {
+  name: "subagent-models",
+  description: "Choose a role's models by difficulty",
+  run: (ctx, args, { conversation }) => editLadders(ctx, conversation.trust.standing, args),
+};
 
-async function doctor(ctx: ExtensionCommandContext, caller: Caller): Promise<void> {
-  const { checks } = await pifleetAs<Checkup>({ ...caller, pi: piCommand() }, "doctor");
-  const colours = { ok: "success", warn: "warning", fail: "error" } as const;
-  const lines = checks.map(({ status, name, detail, fix }) => {
-    const mark = ctx.mode === "tui" ? ctx.ui.theme.fg(colours[status], status.padEnd(4)) : status.padEnd(4);
-    return `${mark}  ${name}: ${printable(detail)}${fix ? `\n      fix: ${printable(fix)}` : ""}`;
-  });
-  tell(ctx, lines.join("\n"), "info");
-}
+export const COMMANDS = [doctor, models, workflowRun, workflowStatus];

@@ -3,6 +3,7 @@ import { setTimeout as pause } from "node:timers/promises";
 import type { AgentToolResult, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type {
   Caller,
+  Kind,
   Inbox as News,
   Report,
   ReportRequest,
@@ -11,6 +12,8 @@ import type {
   Setup,
   SpawnRequest,
   Toolset,
+  Workflow,
+  WorkflowRequest,
 } from "./api.gen.ts";
 import { asCaller, remarks } from "./caller.ts";
 import { Fleet } from "./fleet.ts";
@@ -67,13 +70,21 @@ export class Conversation {
     this.#me = { owner: ctx.sessionManager.getSessionId(), terminal: randomUUID() };
     this.fleet = new Fleet(async () => {
       const { version } = await this.fleet.request("status", {}).catch(() => setup);
-      if (version === setup.version || this.#closing.signal.aborted) return;
+      if (version === setup.version || this.closing) return;
       warn(
         `the daemon is version ${version} and the binary ${setup.version}; run \`pifleet stop --wait\` to replace it`,
       );
     });
     const lost = ({ message }: Error) => warn(`cannot follow this conversation's subagents for now: ${message}`);
     this.inbox = new Inbox(pi, ctx, this.fleet, this.#me, { news, lost });
+  }
+
+  get hasUI(): boolean {
+    return this.#ctx.hasUI;
+  }
+
+  get closing(): boolean {
+    return this.#closing.signal.aborted;
   }
 
   turnStarted(): void {
@@ -94,11 +105,7 @@ export class Conversation {
     this.#tracked(this.#asCaller(warm, () => false)).catch(() => {});
   }
 
-  use(
-    call: Omit<Call, "signal">,
-    abort: AbortSignal | undefined,
-    work: (call: Call) => Promise<Result>,
-  ): Promise<Result> {
+  use<T>(call: Omit<Call, "signal">, abort: AbortSignal | undefined, work: (call: Call) => Promise<T>): Promise<T> {
     const signal = AbortSignal.any(abort ? [abort, this.#closing.signal] : [this.#closing.signal]);
     return this.#tracked(this.fleet.start().then(() => work({ ...call, signal })));
   }
@@ -113,6 +120,32 @@ export class Conversation {
       return this.#asCaller(spawn, () => true);
     });
     return this.seeThrough(call, started);
+  }
+
+  /** Starts a workflow. A script has no use for the conversation. */
+  async workflow(call: Call, request: WorkflowRequest): Promise<Result> {
+    const ours = { owner: this.#me.owner, toolset: call.toolset, requestId: randomUUID() };
+    const conversation = request.workflow || this.#setup.rolesWantContext ? remarks(this.#ctx) : [];
+    const start = (approval: string | undefined, canAsk: boolean) => (caller: Caller) =>
+      this.fleet.request("workflow", { ...request, ...ours, approval, caller: { ...caller, conversation, canAsk } });
+    const started = await this.trust.approving(call.signal, (approval) =>
+      this.trust.consulting(call.signal, (canAsk) => this.#asCaller(start(approval, canAsk && !approval), () => true)),
+    );
+    return this.seeThrough(call, started);
+  }
+
+  preview({ signal }: Call, request: WorkflowRequest): Promise<Workflow> {
+    return this.trust.consulting(signal, (canAsk) =>
+      this.fleet.request("preview", { ...request, caller: { ...this.trust.standing, canAsk } }),
+    );
+  }
+
+  async resume(call: Call, id: string): Promise<Result> {
+    const request = { id, owner: this.#me.owner, requestId: randomUUID() };
+    const resume = (approval?: string) => (caller: Caller) =>
+      this.fleet.request("resume", { ...request, approval, caller });
+    const { run } = await this.trust.approving(call.signal, (approval) => this.#asCaller(resume(approval), () => true));
+    return this.seeThrough(call, run);
   }
 
   async send(id: string, text: string, background?: boolean): Promise<Sent> {
@@ -148,6 +181,15 @@ export class Conversation {
     });
     await Promise.all(following);
     return this.report(call, { view: "wait", ids: runs.map(({ id }) => id), verbose });
+  }
+
+  /** The actions that the run set has for both kinds of run. Any other is a stop. */
+  async control(call: Call, kind: Kind, action: string, id?: string, timeoutMs?: number): Promise<Result> {
+    if (action === "list" || (action === "status" && !id)) return this.report(call, { view: "list", kind });
+    if (!id) throw new Error(`${action} needs a runId; the action list shows them`);
+    if (action === "status") return this.report(call, { view: "wait", ids: [id] });
+    if (action === "wait") return this.wait(call, [id], { timeoutMs: timeoutMs || undefined });
+    return this.cancel(call, [id]);
   }
 
   async cancel(call: Call, refs: string[]): Promise<Result> {

@@ -5,6 +5,9 @@ import { pifleet, Refusal } from "./binary.ts";
 
 interface Verbs {
   spawn: [api.SpawnRequest, api.Run];
+  workflow: [api.WorkflowRequest, api.Run];
+  preview: [api.WorkflowRequest, api.Workflow];
+  resume: [api.ResumeRequest, api.Sent];
   get: [api.RunRequest, api.Run];
   wait: [api.WaitRequest, api.Run];
   cancel: [api.CancelRequest, api.Run];

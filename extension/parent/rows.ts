@@ -49,12 +49,18 @@ export const card: MessageRenderer<Details> = (message, { expanded, outputPad = 
   if (!only) return undefined;
   const heading =
     others.length === 0
-      ? callRow(`subagent ${only.agent}`, only.title, theme)
+      ? callRow(`${only.kind === "workflow" ? "workflow" : "subagent"} ${only.agent}`, only.title, theme)
       : callRow(`${others.length + 1} subagents finished`, "", theme);
   const parts = [heading, resultRow(message, { expanded }, theme)];
   const padded = (line: string) => " ".repeat(outputPad) + line;
   return fitted((width) => parts.flatMap((part) => part.render(Math.max(width - outputPad, 1)).map(padded)));
 };
+
+/** A workflow that a command is waiting for. */
+export function attendedRows(run: Run, theme: Theme): Component {
+  const heading = `${theme.bold(`workflow ${oneLine(run.agent)}`)} ${theme.fg("dim", "esc to stop")}`;
+  return fitted(() => [heading, ...runLines(run, theme, false)].map((line) => ` ${line}`));
+}
 
 /** A run on one line, with what matters most first. */
 export function widgetLine(run: Run, theme: Theme, width: number): string {
@@ -71,11 +77,12 @@ export function label({ agent, role, title, task }: Run): string {
 function runLines(run: Run, theme: Theme, named: boolean): string[] {
   const [marker, colour] = MARKERS[run.state];
   const name = named ? `${truncateToWidth(label(run), 32, "…")} ` : "";
-  const facts = joined([run.id, elapsed(run), ...spending(run), model(run)]);
+  const facts = joined([run.id, elapsed(run), tally(run), ...spending(run), model(run)]);
   const detail = doing(run);
   return [
     `${theme.fg(colour, marker)} ${name}${theme.fg(colour, run.state.replace("_", " "))} ${theme.fg("muted", facts)}`,
     ...(detail ? [`  ${theme.fg(run.error ? colour : "dim", detail)}`] : []),
+    ...steps(run, theme),
     ...changes(run, theme),
     ...warnings(run, theme),
   ];
@@ -90,6 +97,15 @@ function startedLines(run: Run, theme: Theme): string[] {
 const joined = (facts: (string | false | undefined)[]) => facts.filter(Boolean).join(" · ");
 const warnings = (run: Run, theme: Theme) => (run.warnings ?? []).map((w) => `  ${theme.fg("warning", oneLine(w))}`);
 const model = ({ model, thinking }: Run) => oneLine(thinking && thinking !== "off" ? `${model} (${thinking})` : model);
+
+const tally = ({ steps, endedAt }: Run) => Boolean(endedAt) && steps && `${steps.succeeded}/${steps.total} steps`;
+
+function steps({ steps, endedAt }: Run, theme: Theme): string[] {
+  return (endedAt ? [] : (steps?.active ?? [])).map(({ label, state, activity }) => {
+    const [marker, colour] = MARKERS[state];
+    return `  ${theme.fg(colour, marker)} ${oneLine(label)} ${theme.fg("dim", oneLine(activity))}`;
+  });
+}
 
 function changes({ changes, endedAt, id }: Run, theme: Theme): string[] {
   if (!changes || !endedAt) return [];

@@ -2,6 +2,7 @@
 import { Type } from "typebox";
 import type { Run } from "./api.gen.ts";
 import { oneOf, said, thinkingLevel, tool } from "./tool.ts";
+import { workflowControl, workflowRun } from "./workflow-tools.ts";
 
 const { Optional } = Type;
 const RECENT_ACTIVITY = 5;
@@ -57,14 +58,10 @@ const control = tool({
   row: ({ action, runId, message }) => [`subagent ${action ?? ""}`, `${runId ?? ""} ${message ?? ""}`],
 
   async run(conversation, call, { action, runId, message, timeoutMs }) {
-    if (action === "list" || (action === "status" && !runId)) return conversation.report(call, { view: "list" });
-    if (!runId) throw new Error(`${action} needs a runId; the action list shows them`);
-    if (action === "status") return conversation.report(call, { view: "wait", ids: [runId] });
-    if (action === "wait") return conversation.wait(call, [runId], { timeoutMs: timeoutMs || undefined });
-    if (action !== "send") return conversation.cancel(call, [runId]);
+    if (action !== "send" || !runId) return conversation.control(call, "agent", action, runId, timeoutMs);
     const { text, run } = await conversation.send(runId, message ?? "");
     return said(text, { runs: [{ ...run, task: run.task.slice(0, 4096) }] });
   },
 });
 
-export const runTools = [run, control];
+export const runTools = [run, control, workflowRun, workflowControl];

@@ -1,6 +1,7 @@
 // The `spawn` tool set.
 import { Type } from "typebox";
 import { thinkingLevel, tool } from "./tool.ts";
+import { workflow } from "./workflow-tools.ts";
 
 const { Optional } = Type;
 const ids = Type.Object({ ids: Type.Array(Type.String(), { description: "1 to 64 subagent ids." }) });
@@ -59,4 +60,5 @@ export const spawnTools = [
     row: () => ["subagent list", ""],
     run: (conversation, call) => conversation.report(call, { view: "list" }),
   }),
+  workflow,
 ];

@@ -12,6 +12,8 @@ export interface Tool<Parameters extends TObject = TObject> {
   parameters: Parameters;
   /** Set on the tools that start a child: their line in the system prompt. */
   promptSnippet?: string;
+  /** Mends what models commonly get wrong, before the arguments are checked. */
+  prepare?(args: Record<string, unknown>): Record<string, unknown>;
   /** The name and the subject in the call's row. */
   row(args: Partial<Static<Parameters>>): [unknown, unknown];
   run(conversation: Conversation, call: Call, args: Static<Parameters>): Promise<Result>;
@@ -33,7 +35,7 @@ export function define(spec: Tool, toolset: Toolset, conversation: Conversation)
     description,
     parameters,
     promptSnippet,
-    prepareArguments: withoutBlanks,
+    prepareArguments: (args) => withoutBlanks(spec.prepare?.(withoutBlanks(args)) ?? args),
     ...renderers(spec),
     execute(id, args, abort, onUpdate) {
       const show = (runs: Run[]) => {
@@ -48,6 +50,9 @@ export function define(spec: Tool, toolset: Toolset, conversation: Conversation)
 export function said(text: string, details: Details = {}): Result {
   return { content: [{ type: "text", text }], details };
 }
+
+export const textOf = ({ content }: Result): string =>
+  content.map((part) => ("text" in part ? part.text : "")).join("");
 
 /** A plain string enum: some providers reject schemas with unions. */
 export function oneOf<const T extends string>(values: T[], description?: string): TUnsafe<T> {

@@ -51,6 +51,23 @@ export class Trust {
     }
   }
 
+  /** Makes a request again with the digest of the project's workflow that the human approves. Each start asks anew. */
+  async approving<T>(signal: AbortSignal, request: (approval?: string) => Promise<T>): Promise<T> {
+    try {
+      return await request();
+    } catch (error) {
+      if (!(error instanceof Refusal && error.approval)) throw error;
+      if (!this.#ctx.hasUI) {
+        const fix = "the user can run it in Pi's terminal, or with `pifleet workflow run --approve-workflow`";
+        throw new Error(`approval_needed: a project's workflow needs a human's approval; ${fix}\n${error.reason}`);
+      }
+      const ask = () => this.#ctx.ui.confirm("Run this project's workflow?", printable(error.reason), { signal });
+      this.#asking = this.#asking.then(ask, ask);
+      if (!(await this.#asking)) throw new Error("The user declined to run this project's workflow.");
+      return request(error.approval);
+    }
+  }
+
   #answer({ code, reason }: Refusal, signal: AbortSignal): Promise<boolean> {
     const known = this.#answers.get(reason);
     if (known) return known;

@@ -76,6 +76,9 @@ func Start(env Env) (*Service, error) {
 	s.ctx, s.cancel = context.WithCancel(context.Background())
 	err = errors.Join(
 		serve(s, schemas.VerbSpawn, s.spawn),
+		serve(s, schemas.VerbWorkflow, s.workflow),
+		serve(s, schemas.VerbPreview, s.planner.Preview),
+		serve(s, schemas.VerbSteps, s.steps),
 		serve(s, schemas.VerbGet, s.get),
 		serve(s, schemas.VerbList, s.list),
 		serve(s, schemas.VerbWait, s.wait),

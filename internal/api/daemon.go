@@ -18,7 +18,7 @@ func (s *Service) status(ctx context.Context, _ schemas.StatusRequest) (schemas.
 func (s *Service) describe(load wire.Counted) schemas.Status {
 	status := schemas.Status{
 		PID: os.Getpid(), Version: build.Version, URL: s.URL, StateDir: s.Home.State(),
-		StartedAt: s.startedAt.UnixMilli(), Running: load.Running, Queued: load.Queued,
+		StartedAt: s.startedAt.UnixMilli(), Running: load.Running, Queued: load.Queued, Workflows: load.Workflows,
 		SpentToday: load.SpentToday, BackingOff: load.BackingOff,
 	}
 	settings, err := s.Config.Load()

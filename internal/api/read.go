@@ -65,7 +65,7 @@ const (
 )
 
 func (s *Service) list(ctx context.Context, request schemas.ListRequest) (schemas.RunPage, error) {
-	filter := wire.Filter{Owner: request.Owner, Project: request.Project, State: request.State}
+	filter := wire.Filter{Owner: request.Owner, Project: request.Project, State: request.State, Kind: request.Kind}
 	page := wire.Page{Runs: cmp.Or(request.Limit, defaultPageRuns), Bytes: pageBytes}
 	cursor := cmp.Or(request.Cursor, unfinishedCursor+"0")
 	page.Before, _ = strconv.ParseInt(cursor[1:], 10, 64)

@@ -38,7 +38,15 @@ func (s *Service) report(ctx context.Context, request schemas.ReportRequest) (sc
 			maxBytes = len(run.Output)
 		}
 	}
+	if len(runs) == 1 && runs[0].Kind == schemas.KindWorkflow && request.View != schemas.ViewList && request.View != schemas.ViewStarted {
+		if subjects[0].Journal, err = s.stepsOf(ctx, &runs[0]); err != nil {
+			return schemas.Report{}, err
+		}
+	}
 	report := toolset.Report(request.Toolset, request.View, subjects, maxBytes, time.Now())
+	if len(runs) == 0 && request.Kind == schemas.KindWorkflow {
+		report.Text = "This conversation has no workflow runs."
+	}
 	givesResults := request.View == schemas.ViewResult || request.View == schemas.ViewWait || request.View == schemas.ViewCancel
 	if request.Owner == "" || !givesResults || len(results) == 0 {
 		return report, nil
@@ -54,7 +62,7 @@ func (s *Service) report(ctx context.Context, request schemas.ReportRequest) (sc
 
 func (s *Service) reported(ctx context.Context, request schemas.ReportRequest) (runs []schemas.Run, err error) {
 	if request.View == schemas.ViewList {
-		return s.listed(ctx, request.Owner)
+		return s.listed(ctx, request.Owner, cmp.Or(request.Kind, schemas.KindAgent))
 	}
 	if len(request.IDs) == 0 || len(request.IDs) > maxReported {
 		return nil, schemas.Errorf(schemas.InvalidRequest, "give from 1 to %d run ids, not %d", maxReported, len(request.IDs))
@@ -71,10 +79,12 @@ func (s *Service) reported(ctx context.Context, request schemas.ReportRequest) (
 	return runs, nil
 }
 
-func (s *Service) listed(ctx context.Context, owner string) (runs []schemas.Run, err error) {
-	const most = 30
-	err = s.eachRun(ctx, schemas.ListRequest{Owner: owner, Limit: most}, func(run *schemas.Run) bool {
-		runs = append(runs, text.Brief(run))
+func (s *Service) listed(ctx context.Context, owner string, kind schemas.Kind) (runs []schemas.Run, err error) {
+	most := map[schemas.Kind]int{schemas.KindAgent: 30, schemas.KindWorkflow: 50}[kind]
+	err = s.eachRun(ctx, schemas.ListRequest{Owner: owner, Kind: kind, Limit: most}, func(run *schemas.Run) bool {
+		if run.StepID == "" {
+			runs = append(runs, text.Brief(run))
+		}
 		return len(runs) < most
 	})
 	return runs, err

@@ -17,16 +17,16 @@ func (s *Service) send(ctx context.Context, request schemas.SendRequest) (schema
 	if err := plan.CheckText("message", request.Text); err != nil {
 		return schemas.Sent{}, err
 	}
-	return s.deliver(ctx, request)
+	return s.deliver(ctx, request, "")
 }
 
 func (s *Service) resume(ctx context.Context, request schemas.ResumeRequest) (schemas.Sent, error) {
-	return s.deliver(ctx, schemas.SendRequest{ID: request.ID, RequestID: request.RequestID, Caller: request.Caller})
+	return s.deliver(ctx, schemas.SendRequest{ID: request.ID, Owner: request.Owner, RequestID: request.RequestID, Caller: request.Caller}, request.Approval)
 }
 
 // deliver offers the message to the fleet, and if the run has settled offers it
 // again with what the fleet needs to continue the run.
-func (s *Service) deliver(ctx context.Context, request schemas.SendRequest) (schemas.Sent, error) {
+func (s *Service) deliver(ctx context.Context, request schemas.SendRequest, approval string) (schemas.Sent, error) {
 	id, err := s.resolve(ctx, request.ID, request.Owner)
 	if err != nil {
 		return schemas.Sent{}, err
@@ -38,7 +38,7 @@ func (s *Service) deliver(ctx context.Context, request schemas.SendRequest) (sch
 			return receipt(accepted.Delivery, s.placed(ctx, accepted.Run)), nil
 		}
 		if err == nil {
-			err = s.prepareToContinue(ctx, &send, request)
+			err = s.prepareToContinue(ctx, &send, request, approval)
 		}
 		if err != nil {
 			return schemas.Sent{}, err
@@ -47,15 +47,21 @@ func (s *Service) deliver(ctx context.Context, request schemas.SendRequest) (sch
 }
 
 // prepareToContinue adds the settled run to a Send, unless it has been continued meanwhile.
-func (s *Service) prepareToContinue(ctx context.Context, send *wire.Send, request schemas.SendRequest) error {
+func (s *Service) prepareToContinue(ctx context.Context, send *wire.Send, request schemas.SendRequest, approval string) error {
 	entry, err := s.entry(ctx, send.RunID)
 	if err != nil || !entry.Record.Run.State.Settled() {
 		return err
 	}
 	past, run := &entry.Record, &entry.Record.Run
-	resumable := run.State != schemas.Succeeded && run.State != schemas.Cancelled
-	if request.Text == "" && !resumable && !slices.Contains(past.Senders, send.RequestID) {
-		return schemas.Errorf(schemas.WrongState, "the run %s ended as %s, so there is nothing to resume; send it a message to continue it", run.ID, run.State)
+	switch {
+	case request.Text != "" || slices.Contains(past.Senders, send.RequestID):
+	case run.Kind == schemas.KindWorkflow:
+		err = s.renew(ctx, run, schemas.ResumeRequest{Approval: approval, Caller: request.Caller})
+	case run.State == schemas.Succeeded || run.State == schemas.Cancelled:
+		err = schemas.Errorf(schemas.WrongState, "the run %s ended as %s, so there is nothing to resume; send it a message to continue it", run.ID, run.State)
+	}
+	if err != nil {
+		return err
 	}
 	run.Background = request.Background == nil || *request.Background
 	send.Past, send.Revision = past, entry.Revision
@@ -64,6 +70,9 @@ func (s *Service) prepareToContinue(ctx context.Context, send *wire.Send, reques
 }
 
 func receipt(delivery schemas.Delivery, run schemas.Run) schemas.Sent {
+	if run.Kind == schemas.KindWorkflow {
+		return schemas.Sent{Delivery: delivery, Run: run, Text: fmt.Sprintf("Accepted: %s [%s] goes on from its finished steps, and will have a new result.", run.Agent, run.ID)}
+	}
 	return schemas.Sent{Delivery: delivery, Run: run, Text: fmt.Sprintf(map[schemas.Delivery]string{
 		schemas.Steered:   "Accepted: %s [%s] reads the message after its present turn.",
 		schemas.Held:      "Accepted: %s [%s] reads the message when it starts.",

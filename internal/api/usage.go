@@ -10,7 +10,7 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
-// usage counts each generation of a run on the day that it started.
+// usage counts each generation of a run on the day that it started. A workflow's usage is its children's.
 func (s *Service) usage(ctx context.Context, request schemas.UsageRequest) (schemas.UsageReport, error) {
 	year, month, day := time.Now().Date()
 	since := time.Date(year, month, day+1-cmp.Or(request.Days, 30), 0, 0, 0, 0, time.Local).UnixMilli()
@@ -20,7 +20,7 @@ func (s *Service) usage(ctx context.Context, request schemas.UsageRequest) (sche
 	err := s.eachRun(ctx, schemas.ListRequest{Limit: 1000}, func(run *schemas.Run) bool {
 		counted := map[string]bool{}
 		for _, spend := range append(run.Earlier, run.Spend()) {
-			if spend.At < since {
+			if spend.At < since || run.Kind == schemas.KindWorkflow {
 				continue
 			}
 			key := map[schemas.Grouping]string{

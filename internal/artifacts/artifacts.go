@@ -30,6 +30,12 @@ const (
 	Transcript   = "transcript.log"
 	Patch        = "changes.patch"
 	Session      = "session.jsonl"
+
+	Workflow = "workflow.json"
+	Input    = "input.json"
+	Result   = "result.json"
+	Script   = "script.js"
+	Bundle   = "bundle.mjs"
 )
 
 const chunkBytes = 512 << 10
@@ -56,9 +62,11 @@ func (f Folder) Mirror(record *wire.Record) error {
 	if record.Event.Type == schemas.EventCreated {
 		err = errors.Join(
 			os.WriteFile(f.Path(Manifest), run, 0o600),
-			os.WriteFile(f.Path(SystemPrompt), []byte(record.Launch.Session.Prompt+"\n"), 0o600),
 			f.Append(Output, ""), f.Append(Transcript, ""),
 		)
+		if record.Run.Kind != schemas.KindWorkflow {
+			err = errors.Join(err, os.WriteFile(f.Path(SystemPrompt), []byte(record.Launch.Session.Prompt+"\n"), 0o600))
+		}
 		if record.Run.Worktree != nil {
 			err = errors.Join(err, f.Append(Patch, ""))
 		}

@@ -17,6 +17,8 @@ const (
 const (
 	// MaxCap is the highest maxConcurrency.
 	MaxCap = 1024
+	// MaxNodes is the highest maxWorkflowNodes.
+	MaxNodes = 10_000
 	// DefaultResultBytes is the default of resultMaxBytes.
 	DefaultResultBytes = 50 << 10
 )
@@ -39,6 +41,10 @@ type Config struct {
 	ResultMaxBytes, ResultMaxLines   int
 
 	WriterLeases, Worktrees, ConfirmProjectAgents bool
+
+	// Workflow.Nodes is 0 unless set, which leaves it to the kind of workflow.
+	Workflow         wire.WorkflowLimits
+	PreviewWorkflows bool
 
 	Toolsets     []schemas.Toolset
 	OnParentExit ParentExit
@@ -79,6 +85,7 @@ func Defaults() Config {
 		GraceTurns: 5, DefaultTimeoutMs: 3_600_000, StallTimeoutMs: 600_000, MaxRetries: 2, RetryBaseDelayMs: 2000,
 		ResultMaxBytes: DefaultResultBytes, ResultMaxLines: 2000, WriterLeases: true, Worktrees: true, ConfirmProjectAgents: true,
 		Toolsets: []schemas.Toolset{schemas.ToolsetRun}, OnParentExit: "continue", ShowStatus: true, Widget: "background",
+		Workflow: wire.WorkflowLimits{Concurrency: 4, Fanout: 16, HardFanout: 64}, PreviewWorkflows: true,
 		JoinMode: "smart", FallbackRole: "general-purpose", AgentsInBackground: true,
 	}
 }

@@ -40,7 +40,7 @@ func settings(c *Config, concurrency *int) []setting {
 		whole(&c.MaxRetries, "maxRetries", 0, schemas.MaxRetries, "How often a run goes on after an interruption or a transient failure."),
 		whole(&c.RetryBaseDelayMs, "retryBaseDelayMs", 0, 60_000, "The pause before the first retry. It doubles, up to a minute."),
 		limit(&c.CostPerRun, "maxCostPerRun", "for each run"),
-		limit(&c.CostPerWorkflow, "maxCostPerWorkflow", "for all the children of one parent run"),
+		limit(&c.CostPerWorkflow, "maxCostPerWorkflow", "for all the children of a workflow"),
 		fleetWide(limit(&c.CostPerDay, "maxCostPerDay", "for the whole fleet, from local midnight")),
 		whole(&c.ResultMaxBytes, "resultMaxBytes", 1<<10, 1<<20, "How much of an answer a model is given."),
 		whole(&c.ResultMaxLines, "resultMaxLines", 10, 1_000_000, "The same, in lines."),
@@ -49,6 +49,11 @@ func settings(c *Config, concurrency *int) []setting {
 		flag(&c.WriterLeases, "writerLeases", "Whether children that can write take turns in a git checkout."),
 		flag(&c.Worktrees, "worktreeIsolation", "false refuses runs that ask for a worktree."),
 		flag(&c.ConfirmProjectAgents, "confirmProjectAgents", "Whether Pi asks before it first uses one of a project's roles."),
+		whole(&c.Workflow.Concurrency, "maxWorkflowConcurrency", 1, MaxCap, "Children at once in one workflow."),
+		whole(&c.Workflow.Nodes, "maxWorkflowNodes", 0, MaxNodes, "Steps and groups in one workflow. 0 is 32 for a script and 100 for a definition."),
+		whole(&c.Workflow.Fanout, "maxFanout", 1, MaxNodes, "Steps in one ctx.parallel or ctx.map."),
+		whole(&c.Workflow.HardFanout, "hardMaxFanout", 1, MaxNodes, "The ceiling of maxFanout."),
+		flag(&c.PreviewWorkflows, "confirmProjectWorkflows", "Whether /workflow-run asks before any workflow. For a project's it always does."),
 		key("toolsets", "The tools that Pi's model gets.",
 			object{"type": "array", "items": object{"enum": schemas.Toolset("").Values()}, "default": c.Toolsets}, c.setToolsets),
 		choice(&c.OnParentExit, "onParentExit", "What quitting Pi does to its background runs."),
@@ -59,7 +64,7 @@ func settings(c *Config, concurrency *int) []setting {
 			object{"type": "string", "default": c.FallbackRole}, c.setFallback),
 		flag(&c.AgentsInBackground, "backgroundByDefault", "Whether the Agent tool returns at once."),
 		flag(&c.HideDefaultRoles, "disableDefaultAgents", "Leaves out general-purpose, Explore and Plan."),
-		key("$schema maxWorkflowConcurrency maxFanout hardMaxFanout maxWorkflowNodes confirmProjectWorkflows transcriptMaxEvents "+
+		key("$schema transcriptMaxEvents "+
 			"maxSubagentDepth schedulingEnabled agentMentions toolDescriptionMode fleetView rememberAgents outputTranscript "+
 			"scopeModels strictAgentFiles reportUsage showCost", noEffect, object{}, func(string, any) error { return nil }),
 	}

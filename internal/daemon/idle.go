@@ -43,5 +43,5 @@ func (d *daemon) fleetAgrees(ctx context.Context, question any) bool {
 	ctx, cancel := context.WithTimeout(ctx, drainPatience)
 	defer cancel()
 	load, err := bridge.Ask[wire.Counted](ctx, d.bridge, wire.Fleet, question)
-	return err == nil && load.Running+load.Queued == 0
+	return err == nil && load.Running+load.Queued+load.Workflows == 0
 }

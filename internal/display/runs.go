@@ -55,6 +55,9 @@ func doingBriefly(run *schemas.Run) string {
 // Summary is one line on a run as it stands, or as it ended.
 func (s *Screen) Summary(run *schemas.Run, now time.Time) string {
 	facts := []string{run.ID, text.Line(run.Agent, 64), text.Elapsed(run, now)}
+	if run.Steps != nil && run.State.Settled() {
+		facts = append(facts, text.Progress(run.Steps))
+	}
 	if run.Usage.Turns > 0 {
 		facts = append(facts, text.Spending(run.Usage))
 	}
@@ -97,12 +100,12 @@ func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
 	}
 	return slices.Concat(
 		[]string{s.Summary(&schemas.Run{
-			ID: run.ID, Agent: run.Agent, State: run.State,
+			ID: run.ID, Agent: run.Agent, State: run.State, Steps: run.Steps,
 			CreatedAt: run.CreatedAt, StartedAt: run.StartedAt, EndedAt: run.EndedAt,
 		}, now)},
 		s.Facts(
 			"title", run.Title, "task", text.Line(run.Task, 400), doing, text.Doing(run),
-			"role", run.Role, "model", model, "thinking", run.Thinking, "usage", usage, "directory", run.Cwd,
+			"workflow", run.Workflow, "step", run.StepID, "role", run.Role, "model", model, "thinking", run.Thinking, "usage", usage, "directory", run.Cwd,
 			"worktree", worktree, "changes", changes, "patch", run.PatchArtifact,
 			"continued", continued, "retried", strings.Join(setbacks, "\n"), "owner", run.Owner, "parent", run.ParentRunID,
 			"created", time.UnixMilli(run.CreatedAt).Format(time.DateTime),
@@ -129,6 +132,8 @@ func (s *Screen) Event(event schemas.Event) string {
 	switch data := event.Data; {
 	case data.Error != nil:
 		detail = data.Error.Error()
+	case data.Message != "":
+		detail = data.Message
 	case data.Usage != nil:
 		detail = text.Spending(*data.Usage)
 	case event.Type == schemas.EventCreated:

@@ -56,6 +56,12 @@ func Read(dir home.Dir, ref string) (env []string, _ *schemas.Error) {
 	return procs.Unmarked(env), nil
 }
 
+// FromRun reports whether an environment is that of a process which a run started.
+func FromRun(dir home.Dir, ref string) bool {
+	values, _ := read(dir, ref)
+	return values[procs.RunVariable] != ""
+}
+
 // Get returns a variable of an environment, or "".
 func Get(name string, env []string) (value string) {
 	for _, entry := range env {

@@ -4,6 +4,7 @@ package files
 import (
 	"errors"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 	"strings"
@@ -20,6 +21,38 @@ func ReadText(path string) (string, error) {
 	}
 	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded)), err
+}
+
+// ReadSmall is ReadText for a file that someone else may have put there: it refuses a device, a pipe or a huge file.
+func ReadSmall(path string) (string, error) {
+	if info, err := os.Stat(path); err == nil && (!info.Mode().IsRegular() || info.Size() > 1<<20) {
+		return "", errors.New("it must be a file of at most 1 MiB")
+	}
+	return ReadText(path)
+}
+
+// Below yields what is under a folder, in order, other than folders, hidden names and node_modules.
+// It follows symbolic links, as dotfile managers make them; a depth limit ends a loop of those.
+func Below(folder string) iter.Seq[string] {
+	const maxDepth = 6
+	return func(yield func(string) bool) { below(folder, maxDepth, yield) }
+}
+
+func below(folder string, depth int, yield func(string) bool) bool {
+	entries, _ := os.ReadDir(folder)
+	for _, entry := range entries {
+		path := filepath.Join(folder, entry.Name())
+		switch info, err := os.Stat(path); {
+		case strings.HasPrefix(entry.Name(), ".") || entry.Name() == "node_modules":
+		case err == nil && info.IsDir():
+			if depth > 0 && !below(path, depth-1, yield) {
+				return false
+			}
+		case !yield(path):
+			return false
+		}
+	}
+	return true
 }
 
 // Replace writes a 0600 file so that a reader sees the old content or the new, whole.

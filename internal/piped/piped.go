@@ -10,6 +10,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -23,8 +24,8 @@ const (
 	// termGrace separates SIGTERM from SIGKILL.
 	termGrace = time.Second
 	// drainGrace bounds reading from pipes that an unmarked survivor holds open.
-	drainGrace = 250 * time.Millisecond
-	tailBytes  = 4 << 10
+	drainGrace           = 250 * time.Millisecond
+	headBytes, tailBytes = 512, 4 << 10
 )
 
 // ErrLongLine is why a process is ended that sends too much at once.
@@ -41,18 +42,18 @@ type Process struct {
 // Exit is how a process ended.
 type Exit struct {
 	*os.ProcessState
-	// Stderr holds its last few lines, printable.
+	// Stderr holds its first and last few lines, printable.
 	Stderr string
 	// Fault is set if it was ended for what it sent.
 	Fault error
 }
 
-// LastWords ends a message with the process's last output, if it had any.
+// LastWords ends a message with the process's output, if it had any.
 func (e Exit) LastWords() string {
 	if e.Stderr == "" {
 		return ""
 	}
-	return "; its last output:\n" + e.Stderr
+	return "; its output:\n" + e.Stderr
 }
 
 // Start starts a command that was made with a context, in a session of its own.
@@ -90,7 +91,7 @@ func (p *Process) Send(message any) { _ = json.NewEncoder(p.pipe).Encode(message
 // sweep once the process is gone, and returns when all has been read.
 func (p *Process) Follow(maxLineBytes int, read func(line []byte) error, sweep func()) (exit Exit) {
 	var readers sync.WaitGroup
-	readers.Go(func() { exit.Stderr = tail(p.stderr) })
+	readers.Go(func() { exit.Stderr = ends(p.stderr) })
 	readers.Go(func() {
 		if exit.Fault = p.read(maxLineBytes, read); exit.Fault != nil {
 			_ = p.cmd.Process.Kill()
@@ -144,13 +145,15 @@ func socketPair() (ours net.Conn, theirs *os.File, err error) {
 	return ours, theirs, nil
 }
 
-func tail(r io.Reader) string {
+func ends(r io.Reader) string {
 	var kept []byte
 	buffer := make([]byte, 32<<10)
 	for {
 		n, err := r.Read(buffer)
 		kept = append(kept, buffer[:n]...)
-		kept = kept[max(len(kept)-tailBytes, 0):]
+		if extra := len(kept) - headBytes - tailBytes; extra > 0 {
+			kept = slices.Replace(kept, headBytes, headBytes+extra+3, []byte("…")...)
+		}
 		if err != nil {
 			return strings.TrimSpace(text.Printable(strings.ToValidUTF8(string(kept), "")))
 		}

@@ -20,7 +20,7 @@ func (p Planner) Continue(past *wire.Record, caller schemas.Caller) (wire.Limits
 	}
 	past.Launch.Env, past.Launch.Pi, past.Launch.Session.Trusted = caller.Env, caller.Pi, standing.Trusted
 	past.Launch.MaxChildrenCost, run.MaxCost = standing.CostPerWorkflow, config.Lower(past.Launch.OwnMaxCost, standing.CostPerRun)
-	past.ProjectCap, past.Delivery.Group = standing.ProjectCap, ""
+	past.ProjectCap, past.Delivery.Group, past.Delivery.ToWorkflow = standing.ProjectCap, "", false
 	run.Warnings = slices.Concat(standing.Warnings, absentEdits(run.Worktree), p.distrust(&past.Launch, caller))
 	return standing.Limits, nil
 }

@@ -62,7 +62,7 @@ func (p Planner) child(ctx context.Context, id string, request schemas.SpawnRequ
 	record := wire.Record{
 		RequestID: call.RequestID, ProjectCap: standing.ProjectCap, Provider: p.likelyProvider(model), Delivery: toolset.Delivery(call, standing.Config),
 		Run: schemas.Run{
-			Version: schemas.Version, ID: id, Kind: "agent", Toolset: call.Toolset, Background: *call.Background,
+			Version: schemas.Version, ID: id, Kind: schemas.KindAgent, Toolset: call.Toolset, Background: *call.Background,
 			Owner: call.Owner, ParentRunID: call.ParentRunID,
 			Agent: cmp.Or(call.Agent, role.Name), Role: role.Name, DisplayName: role.DisplayName, Title: call.Title, Task: call.Task,
 			Cwd: cwd, Project: standing.Root, Workspace: call.Workspace,
@@ -99,19 +99,24 @@ func (p Planner) role(request schemas.SpawnRequest, standing project.Standing, c
 		}
 	}
 	if standing.Undecided && request.Caller.CanAsk && request.AgentScope != schemas.ScopeUser {
-		return role, schemas.Errorf(schemas.TrustNeeded, "%s has roles or settings for subagents, and you have not said whether you trust it.", standing.Root)
+		return role, askTrust(standing)
 	}
 	role, err = toolset.Role(standing.Roles(p.Config, request), request, standing.Config)
+	if mentionIgnored(err, standing); err == nil && role.Scope == roles.Project && standing.ConfirmProjectAgents && request.Caller.CanAsk {
+		err = schemas.Errorf(schemas.ConfirmationNeeded, "The role %s comes from this project: %s", role.Name, role.Source)
+	}
+	return role.Remembering(p.Home, standing.Supplier()), err
+}
+
+func askTrust(standing project.Standing) error {
+	return schemas.Errorf(schemas.TrustNeeded, "%s has roles, workflows or settings for subagents, and you have not said whether you trust it.", standing.Root)
+}
+
+// mentionIgnored adds to a refusal that what was not found may be in the untrusted project.
+func mentionIgnored(err error, standing project.Standing) {
 	if refusal, ok := errors.AsType[*schemas.Error](err); ok && standing.Undecided {
 		refusal.Message += "\nNote that " + standing.Ignored()[0]
 	}
-	if err == nil && role.Scope == roles.Project && standing.ConfirmProjectAgents && request.Caller.CanAsk {
-		err = schemas.Errorf(schemas.ConfirmationNeeded, "The role %s comes from this project: %s", role.Name, role.Source)
-	}
-	if !standing.Supplies {
-		standing.Root = ""
-	}
-	return role.Remembering(p.Home, standing.Root), err
 }
 
 // likelyProvider spares most runs a start that only finds their provider full. The host has the last word.

@@ -18,12 +18,13 @@ import (
 
 // The variables that carry marks.
 const (
-	HostVariable = "PIFLEET_HOST"
-	RunVariable  = "PIFLEET_RUN"
+	HostVariable  = "PIFLEET_HOST"
+	RunVariable   = "PIFLEET_RUN"
+	GuestVariable = "PIFLEET_GUEST"
 )
 
 // inherited are the variables that tie a process to a run or to a Pi session.
-var inherited = []string{HostVariable, RunVariable, "PI_SESSION_ID", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL", "PI_REASONING_LEVEL"}
+var inherited = []string{HostVariable, RunVariable, GuestVariable, "PI_SESSION_ID", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL", "PI_REASONING_LEVEL"}
 
 // Marker is an environment entry, NAME=value. It matches the entries it is a prefix of.
 type Marker string
@@ -43,6 +44,9 @@ func (s Scope) All() Marker { return Marker(HostVariable + "=" + s + "/") }
 
 // Host marks a session host and all that it starts.
 func (s Scope) Host(id string) Marker { return s.All() + Marker(id+"/") }
+
+// Guests matches the process of every workflow definition, and all that they start.
+func (s Scope) Guests() Marker { return Marker(GuestVariable + "=" + s + "/") }
 
 // Run marks all that one generation of a run starts.
 func (s Scope) Run(id string, generation int) Marker {

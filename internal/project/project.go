@@ -12,10 +12,11 @@ import (
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/roles"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/workflows"
 )
 
 // ourFiles are what a project can supply to pifleet, and what Pi itself asks no trust for.
-var ourFiles = append([]string{".pi/" + config.FileName, ".pi/" + config.OtherFileName, ".pi/workflows"}, roles.ProjectFolders...)
+var ourFiles = append([]string{".pi/" + config.FileName, ".pi/" + config.OtherFileName, workflows.ProjectFolder}, roles.ProjectFolders...)
 
 // Root is the nearest directory, from dir up, that holds a git checkout or files
 // of ours. Without one, dir is a project of its own. The home directory takes in no others.
@@ -77,19 +78,29 @@ func (s Standing) Ignored() []string {
 	if !s.Undecided {
 		return nil
 	}
-	return []string{fmt.Sprintf("the roles and config in %s are ignored, as it is not trusted; pass --approve, or use /trust in Pi there", s.Root)}
+	return []string{fmt.Sprintf("the roles, config and workflows in %s are ignored, as it is not trusted; pass --approve, or use /trust in Pi there", s.Root)}
 }
 
 // Roles returns the roles that a call may use.
 func (s Standing) Roles(reader *config.Reader, call schemas.SpawnRequest) roles.Catalog {
 	search := roles.Search{
-		Scope: call.AgentScope,
+		Scope: call.AgentScope, Project: s.Supplier(),
 		Agent: !s.HideDefaultRoles && (call.Toolset == schemas.ToolsetAgent || slices.Contains(s.Toolsets, schemas.ToolsetAgent)),
 	}
-	if s.Supplies {
-		search.Project = s.Root
-	}
 	return roles.Discover(reader.Home, search)
+}
+
+// Workflows returns the definitions that may be run.
+func (s Standing) Workflows(reader *config.Reader) workflows.Catalog {
+	return workflows.Discover(reader.Home, s.Supplier())
+}
+
+// Supplier is the project's root if its files count, and otherwise "".
+func (s Standing) Supplier() string {
+	if s.Supplies {
+		return s.Root
+	}
+	return ""
 }
 
 func holds(dir string, names ...string) bool {

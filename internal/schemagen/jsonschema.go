@@ -12,7 +12,7 @@ import (
 // jsonSchema describes t. Only closed schemas refuse unknown properties:
 // a request's typo should be caught, while a record may gain fields.
 func jsonSchema(t reflect.Type, closed bool) ([]byte, error) {
-	schema, err := jsonschema.ForType(t, nil)
+	schema, err := jsonschema.ForType(t, &jsonschema.ForOptions{TypeSchemas: map[reflect.Type]*jsonschema.Schema{anyJSON: {}}})
 	if err != nil {
 		return nil, err
 	}
@@ -29,7 +29,9 @@ func refine(schema *jsonschema.Schema, t reflect.Type, closed bool) {
 	case reflect.Pointer:
 		refine(schema, t.Elem(), closed)
 	case reflect.Slice:
-		refine(schema.Items, t.Elem(), closed)
+		if t != anyJSON {
+			refine(schema.Items, t.Elem(), closed)
+		}
 	case reflect.String:
 		for _, value := range enumOf(t) {
 			schema.Enum = append(schema.Enum, value)

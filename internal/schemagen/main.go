@@ -3,6 +3,7 @@
 package main
 
 import (
+	"encoding/json"
 	"log"
 	"os"
 	"path/filepath"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/guestpipe"
 	"github.com/pifleet/pifleet/schemas/hostpipe"
 )
 
@@ -18,10 +20,13 @@ var (
 	requests = typesOf(schemas.SpawnRequest{}, schemas.RunRequest{}, schemas.WaitRequest{}, schemas.CancelRequest{},
 		schemas.ListRequest{}, schemas.ReadRequest{}, schemas.StatusRequest{}, schemas.StopRequest{},
 		schemas.SendRequest{}, schemas.ResumeRequest{}, schemas.WarmRequest{}, schemas.UsageRequest{}, schemas.ReportRequest{},
-		schemas.InboxRequest{}, schemas.AckRequest{}, schemas.AnswerRequest{}, schemas.LeaveRequest{})
-	records = typesOf(schemas.Run{}, schemas.RunPage{}, schemas.Report{}, schemas.Chunk{}, schemas.Status{},
+		schemas.InboxRequest{}, schemas.AckRequest{}, schemas.AnswerRequest{}, schemas.LeaveRequest{},
+		schemas.WorkflowRequest{})
+	// fromGuests holds what a workflow's code sends.
+	fromGuests = typesOf(schemas.StepSpec{}, guestpipe.GuestFrame{})
+	records    = typesOf(schemas.Run{}, schemas.RunPage{}, schemas.Report{}, schemas.Chunk{}, schemas.Status{},
 		schemas.ErrorReply{}, schemas.Event{}, schemas.Live{}, schemas.Environment{},
-		schemas.Sent{}, schemas.UsageReport{}, schemas.Inbox{}, schemas.Farewell{})
+		schemas.Sent{}, schemas.UsageReport{}, schemas.Inbox{}, schemas.Farewell{}, schemas.Workflow{}, schemas.Steps{})
 	// private holds what only the binary and its extension exchange.
 	private = typesOf(schemas.Connection{}, schemas.Setup{}, schemas.ProjectNews{}, schemas.Ladders{}, schemas.LadderChange{}, schemas.Checkup{})
 )
@@ -41,11 +46,12 @@ func main() {
 // generate returns each generated file by its path from the root.
 func generate() (map[string][]byte, error) {
 	files := map[string][]byte{
-		"extension/parent/api.gen.ts": typeScript(slices.Concat(private, requests, records)),
-		"extension/host/pipe.gen.ts":  typeScript(typesOf(hostpipe.Command{}, hostpipe.Frame{})),
+		"extension/parent/api.gen.ts":    typeScript(slices.Concat(private, requests, records)),
+		"extension/host/pipe.gen.ts":     typeScript(typesOf(hostpipe.Command{}, hostpipe.Frame{})),
+		"extension/workflow/pipe.gen.ts": typeScript(append(typesOf(guestpipe.Command{}), fromGuests...)),
 	}
 	files["schemas/json/"+config.SchemaName] = config.Schema()
-	for closed, types := range map[bool][]reflect.Type{true: requests, false: records} {
+	for closed, types := range map[bool][]reflect.Type{true: slices.Concat(requests, fromGuests), false: records} {
 		for _, t := range types {
 			content, err := jsonSchema(t, closed)
 			if err != nil {
@@ -56,6 +62,9 @@ func generate() (map[string][]byte, error) {
 	}
 	return files, nil
 }
+
+// anyJSON is the type of a field that takes any value.
+var anyJSON = reflect.TypeFor[json.RawMessage]()
 
 func typesOf(values ...any) []reflect.Type {
 	types := make([]reflect.Type, len(values))

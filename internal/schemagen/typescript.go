@@ -30,6 +30,9 @@ func (d declarations) name(t reflect.Type) string {
 	case reflect.Pointer:
 		return d.name(t.Elem())
 	case reflect.Slice:
+		if t == anyJSON {
+			return "unknown"
+		}
 		return d.name(t.Elem()) + "[]"
 	case reflect.Map:
 		return "Record<string, " + d.name(t.Elem()) + ">"

@@ -3,6 +3,7 @@ package text
 import (
 	"cmp"
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/pifleet/pifleet/schemas"
@@ -15,10 +16,16 @@ func Title(run *schemas.Run) string { return Line(cmp.Or(run.Title, run.Task), 8
 func Brief(run *schemas.Run) schemas.Run {
 	brief := *run
 	brief.Title, brief.Task, brief.Output, brief.Earlier, brief.Undelivered, brief.Setbacks = Title(run), "", "", nil, nil, nil
-	if run.Error != nil {
-		brief.Error = &schemas.Error{Code: run.Error.Code, Message: Line(run.Error.Message, 300)}
-	}
+	brief.Error = BriefError(run.Error)
 	return brief
+}
+
+// BriefError is an error on one line, or nil for none.
+func BriefError(err *schemas.Error) *schemas.Error {
+	if err == nil {
+		return nil
+	}
+	return &schemas.Error{Code: err.Code, Message: Line(err.Message, 300)}
 }
 
 // Doing says in a few words what a run is doing or waiting for, or why it ended.
@@ -104,4 +111,36 @@ func Duration(d time.Duration) string {
 	default:
 		return fmt.Sprintf("%dd%02dh", seconds/(24*3600), seconds/3600%24)
 	}
+}
+
+// Phase is a phase's title as it is shown and compared.
+func Phase(title string) string { return Line(title, 80) }
+
+// Progress counts a workflow's steps, as in "3 of 5 steps done, 1 failed".
+func Progress(steps *schemas.Tally) string {
+	said := fmt.Sprintf("%d of %s done", steps.Succeeded, Count(steps.Total, "step"))
+	if steps.Failed > 0 {
+		said += fmt.Sprintf(", %d failed", steps.Failed)
+	}
+	if steps.Reused > 0 {
+		said += fmt.Sprintf(", %d reused", steps.Reused)
+	}
+	return said
+}
+
+// Conducting is a workflow's activity.
+func Conducting(phase string, steps *schemas.Tally) string {
+	said := Progress(steps)
+	if steps.Total == 0 {
+		said = "starting"
+	}
+	return strings.TrimPrefix(phase+" · "+said, " · ")
+}
+
+// StepDoing says what a step is doing, or why it failed.
+func StepDoing(step *schemas.Step) string {
+	if step.Error != nil {
+		return step.Error.Message
+	}
+	return step.Activity
 }

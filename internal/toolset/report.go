@@ -30,6 +30,8 @@ type Subject struct {
 	CallID string
 	// Transcript is the end of the transcript, for the views that show it.
 	Transcript string
+	// Journal holds a workflow's steps, when it is reported by itself.
+	Journal []schemas.Step
 }
 
 // dialect is one tool set's way of putting things.
@@ -75,8 +77,8 @@ func (s *Subject) shorten(bytes, lines int, amongOthers bool) {
 		note := "\n\n[Truncated. The full output is in " + s.OutputArtifact + "]"
 		s.Output, s.Truncated = text.Opening(s.Output, bytes-len(note), lines)+note, true
 	}
-	if amongOthers && s.Error != nil {
-		s.Error = &schemas.Error{Code: s.Error.Code, Message: text.Line(s.Error.Message, 300)}
+	if amongOthers {
+		s.Error = text.BriefError(s.Error)
 	}
 }
 
@@ -101,6 +103,8 @@ func (s *Subject) body() string {
 	switch {
 	case !s.State.Settled():
 		parts = append(parts, "Not finished: "+cmp.Or(text.Doing(&s.Run), string(s.State))+". Its result will be delivered to you.")
+	case s.Error == nil && s.Kind == schemas.KindWorkflow:
+		parts = append(parts, cmp.Or(s.Output, "The workflow returned nothing."))
 	case s.Error == nil:
 		parts = append(parts, cmp.Or(s.Output, "The child finished without a final message."))
 	case s.Output == "":
@@ -111,6 +115,9 @@ func (s *Subject) body() string {
 	if changes := text.Changes(&s.Run); changes != "" {
 		parts = append(parts, changes)
 	}
+	if len(s.Journal) > 0 {
+		parts = append(parts, s.stepLines())
+	}
 	if s.Transcript != "" {
 		parts = append(parts, "Latest from its transcript:\n"+s.Transcript)
 	}
@@ -120,6 +127,9 @@ func (s *Subject) body() string {
 // facts are the run's model, effort and spending, where it has them.
 func (s *Subject) facts() string {
 	var facts string
+	if s.Steps != nil && s.State.Settled() {
+		facts += " · " + text.Progress(s.Steps)
+	}
 	if s.Model != "" {
 		facts += " · " + s.Model
 	}

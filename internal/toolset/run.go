@@ -24,6 +24,9 @@ func (runDialect) render(view schemas.View, runs []Subject, now time.Time) (repo
 	report.Text = joined(runs, "\n\n---\n\n", func(s *Subject) string { return heading(s) + "\n\n" + s.body() })
 	records := each(runs, func(s *Subject) schemas.Run { return s.Run })
 	report.Details = object{"runs": records}
+	if len(runs) == 1 && runs[0].Journal != nil {
+		report.Details["steps"] = runs[0].Journal[:min(len(runs[0].Journal), 4*shownSteps)]
+	}
 	switch view {
 	case schemas.ViewList:
 		report.Text = joined(runs, "\n", func(s *Subject) string {

@@ -22,11 +22,11 @@ func (spawnDialect) limits(view schemas.View, _ int) (bytes, lines int) {
 	}
 }
 
-func spawnStatus(s *Subject) string {
+func spawnStatus(state schemas.State) string {
 	switch {
-	case !s.State.Settled():
+	case !state.Settled():
 		return "running"
-	case s.State == schemas.Succeeded:
+	case state == schemas.Succeeded:
 		return "done"
 	default:
 		return "error"
@@ -35,15 +35,22 @@ func spawnStatus(s *Subject) string {
 
 func (spawnDialect) render(view schemas.View, runs []Subject, now time.Time) (report schemas.Report) {
 	title := func(s *Subject) string {
+		if s.Kind == schemas.KindWorkflow {
+			return "workflow " + s.Workflow
+		}
 		if s.Title == "" {
 			return text.Title(&s.Run)
 		}
 		return text.Line(s.Title, 160)
 	}
-	heading := func(s *Subject) string { return fmt.Sprintf("%s %q %s", s.ID, title(s), spawnStatus(s)) }
-	summary := func(s *Subject) object { return object{"id": s.ID, "title": title(s), "status": spawnStatus(s)} }
+	heading := func(s *Subject) string { return fmt.Sprintf("%s %q %s", s.ID, title(s), spawnStatus(s.State)) }
+	summary := func(s *Subject) object { return object{"id": s.ID, "title": title(s), "status": spawnStatus(s.State)} }
 	report.Text = joined(runs, "\n\n", func(s *Subject) string { return "## " + heading(s) + s.facts() + "\n\n" + s.body() })
 	report.Details = object{"results": each(runs, summary)}
+	if (view == schemas.ViewStarted || view == schemas.ViewResult) && runs[0].Kind == schemas.KindWorkflow {
+		report.Text, report.Details = spawnWorkflow(view, &runs[0])
+		return report
+	}
 	switch view {
 	case schemas.ViewStarted:
 		s := &runs[0]
@@ -57,7 +64,7 @@ func (spawnDialect) render(view schemas.View, runs []Subject, now time.Time) (re
 			return heading(s) + ": it had already ended\n" + s.body()
 		})
 	case schemas.ViewCheck:
-		report.Details = object{"id": runs[0].ID, "status": spawnStatus(&runs[0]), "turns": runs[0].Usage.Turns}
+		report.Details = object{"id": runs[0].ID, "status": spawnStatus(runs[0].State), "turns": runs[0].Usage.Turns}
 	case schemas.ViewList:
 		report.Text = joined(runs, "\n", func(s *Subject) string {
 			return fmt.Sprintf("%s · %s · context %d%% · %s · %s", heading(s), s.Model, s.contextPercent(), text.Elapsed(&s.Run, now), s.Cwd)

@@ -46,7 +46,9 @@ type Opening struct {
 	Notice string      `json:"notice"`
 	Mail   []wire.Mail `json:"mail,omitempty"`
 	// Begun says that an empty session is a lost one, and must not start over.
-	Begun       bool   `json:"begun"`
+	Begun bool `json:"begun"`
+	// MayBeDone says that a last answer in the session is this generation's, and needs no further request.
+	MayBeDone   bool   `json:"mayBeDone"`
 	Cwd         string `json:"cwd"`
 	SessionFile string `json:"sessionFile"`
 	// Env is added to the environment of every process that the session starts.

@@ -28,12 +28,14 @@ type Filter struct {
 	Owner   string        `json:"owner"`
 	Project string        `json:"project"`
 	State   schemas.State `json:"state"`
+	Kind    schemas.Kind  `json:"kind"`
 }
 
 // Matches reports whether the filter selects run.
 func (f Filter) Matches(run *schemas.Run) bool {
 	return (f.Owner == "" || f.Owner == run.Owner) &&
 		(f.Project == "" || f.Project == run.Project) &&
+		(f.Kind == "" || f.Kind == run.Kind) &&
 		(f.State == "" || f.State == run.State)
 }
 
@@ -159,6 +161,8 @@ type Listed struct {
 type Counted struct {
 	Running int `json:"running"`
 	Queued  int `json:"queued"`
+	// Workflows is set where they are not among the others.
+	Workflows int `json:"workflows"`
 	// These two are set only in the answer to a Census.
 	SpentToday float64           `json:"spentToday"`
 	BackingOff map[string]string `json:"backingOff"`

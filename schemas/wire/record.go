@@ -1,6 +1,10 @@
 package wire
 
-import "github.com/pifleet/pifleet/schemas"
+import (
+	"encoding/json"
+
+	"github.com/pifleet/pifleet/schemas"
+)
 
 // Record is a run as the ledger stores it: the public Run, and what the fleet
 // needs to carry on with it after a restart.
@@ -21,6 +25,8 @@ type Record struct {
 	// HostDeaths those of them that the child itself may have caused.
 	Retries    int `json:"retries,omitempty"`
 	HostDeaths int `json:"hostDeaths,omitempty"`
+	// Mutated says that the child has called a tool that can change things, or may have.
+	Mutated bool `json:"mutated,omitempty"`
 	// UsedMs is the part of the time limit that earlier attempts have used.
 	UsedMs int64 `json:"usedMs,omitempty"`
 	// Retry is set if the present attempt follows a transient failure.
@@ -66,6 +72,8 @@ type Mail struct {
 
 // Delivery says how a run's result reaches its owner.
 type Delivery struct {
+	// ToWorkflow is set for a step: the result is its parent's, and the owner gets only that one's.
+	ToWorkflow bool `json:"toWorkflow,omitempty"`
 	// Group is shared by runs whose results wait a while for each other.
 	Group string `json:"group,omitempty"`
 	// Alone asks for a message of its own.
@@ -128,6 +136,24 @@ type Session struct {
 
 	// StallTimeoutMs is how long the model may send nothing, or 0 for ever.
 	StallTimeoutMs int `json:"stallTimeoutMs"`
+
+	Structured *Structured `json:"structured,omitempty"`
+}
+
+// StructuredTool is the name of the tool in a Structured.
+const StructuredTool = "structured_output"
+
+// Structured makes a child's answer a JSON value, which it gives through a tool.
+type Structured struct {
+	Tool       string          `json:"tool"`
+	Parameters json.RawMessage `json:"parameters"`
+	// Wrapped says that the value is the one parameter, named value.
+	Wrapped bool `json:"wrapped,omitempty"`
+	// OrText also accepts the value as the final message.
+	OrText bool `json:"orText,omitempty"`
+	// Tries is how often the child may give a bad value or none, and Reminder what it is told after none.
+	Tries    int    `json:"tries"`
+	Reminder string `json:"reminder"`
 }
 
 // Selection is all that the user has, or with Only just the Names.

@@ -61,5 +61,6 @@ func Messages() []any {
 		Report{},
 		Progress{},
 		Settlement{},
+		Note{},
 	}
 }

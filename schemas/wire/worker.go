@@ -9,6 +9,7 @@ type Start struct {
 	Task    string  `json:"task"`
 	Cwd     string  `json:"cwd"`
 	Project string  `json:"project"`
+	Owner   string  `json:"owner"`
 	Launch  Launch  `json:"launch"`
 	// Worktree is set if the child works in one, in its counterpart of Cwd.
 	Worktree *schemas.Worktree `json:"worktree"`
@@ -68,6 +69,12 @@ type Progress struct {
 	Heard int `json:"heard"`
 	// Dialog is what one of the child's extensions is asking, if anything.
 	Dialog *schemas.Dialog `json:"dialog"`
+	// Mutated is as in the Record, for this attempt.
+	Mutated bool `json:"mutated"`
+	// These are a workflow's.
+	Steps  *schemas.Tally  `json:"steps"`
+	Phase  string          `json:"phase"`
+	Phases []schemas.Phase `json:"phases"`
 }
 
 // Settlement ends an attempt. By the time it is sent the attempt's processes

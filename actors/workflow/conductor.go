@@ -1,0 +1,19 @@
+// Package workflow runs workflows. An actor for each attempt starts the guest
+// that runs the code, answers its calls from the journal or with children, and settles.
+package workflow
+
+import (
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/pifleet/pifleet/actors/internal/roster"
+	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// New describes the conductor, which supervises the workflows and listens at
+// wire.WorkerAt(wire.Conductor) and wire.Workers.
+func New(env shell.Env) *actor.Props {
+	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
+		return roster.Open(env, life, wire.Conductor, env.Scope.Guests(), newWorkflow)
+	}, shell.Restart())
+}

@@ -1,0 +1,68 @@
+import { type ToolCall, validateToolArguments } from "@earendil-works/pi-ai";
+import type { AgentSession, AgentSessionEvent, ToolDefinition } from "@earendil-works/pi-coding-agent";
+import type { TSchema } from "typebox";
+import { clip, describe, Failure } from "./failure.ts";
+import type { Structured } from "./pipe.gen.ts";
+import { completed, textOf } from "./reporter.ts";
+
+type Message = AgentSession["messages"][number];
+
+/** Takes a child's answer as a value that fits a schema. The first such value counts. */
+export class StructuredAnswer {
+  readonly tool: ToolDefinition;
+  readonly #wanted: Structured;
+  #misses = 0;
+
+  constructor(wanted: Structured) {
+    this.#wanted = wanted;
+    this.tool = {
+      name: wanted.tool,
+      label: wanted.tool,
+      description: "Give your final answer. Call this once, last and by itself; it ends your work.",
+      parameters: wanted.parameters as TSchema,
+      execute: async (_id, args) => ({
+        content: [{ type: "text", text: "Accepted." }],
+        details: { json: this.#json(args) },
+        terminate: true,
+      }),
+    };
+  }
+
+  /** Returns the value as JSON once a turn has given it, and why the child fails once it is out of tries. */
+  observe(session: AgentSession, event: AgentSessionEvent): string | Failure | undefined {
+    if (event.type !== "turn_end" || event.message.role !== "assistant" || !completed(event.message)) return undefined;
+    const { json, fault } = this.judge([event.message, ...event.toolResults]);
+    if (json !== undefined || fault === undefined) return json;
+    if (++this.#misses >= this.#wanted.tries) {
+      return new Failure("no_structured_output", `no valid structured output in ${this.#misses} tries: ${fault}`);
+    }
+    // A refused call has told the model why already.
+    if (event.toolResults.length === 0) {
+      session.agent.steer({ role: "user", content: `${this.#wanted.reminder}\n${fault}`, timestamp: Date.now() });
+    }
+    return undefined;
+  }
+
+  /** Judges an answer with its tool results. A turn of other work has neither a value nor a fault. */
+  judge([answer, ...rest]: Message[]): { json?: string; fault?: string } {
+    const results = rest.filter((message) => message.role === "toolResult");
+    const ours = results.filter(({ toolName }) => toolName === this.#wanted.tool);
+    const accepted = ours.find(({ isError }) => !isError);
+    if (accepted) return accepted.details as { json: string };
+    if (ours[0]) return { fault: clip(textOf(ours[0].content), 2000) };
+    if (answer?.role !== "assistant" || answer.content.some(({ type }) => type === "toolCall")) return {};
+    const missing = `${this.#wanted.tool} was not called`;
+    if (!this.#wanted.orText) return { fault: missing };
+    try {
+      const value = JSON.parse(textOf(answer.content).replace(/^\s*```\w*|```\s*$/g, ""));
+      const call = { name: this.#wanted.tool, arguments: this.#wanted.wrapped ? { value } : value };
+      return { json: this.#json(validateToolArguments(this.tool, call as ToolCall)) };
+    } catch (error) {
+      return { fault: `${missing}, and the final message is no such value: ${clip(describe(error).message, 2000)}` };
+    }
+  }
+
+  #json(args: unknown): string {
+    return JSON.stringify(this.#wanted.wrapped ? (args as { value: unknown }).value : args);
+  }
+}

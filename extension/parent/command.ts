@@ -1,0 +1,33 @@
+import type { ExtensionAPI, ExtensionCommandContext, RegisteredCommand } from "@earendil-works/pi-coding-agent";
+import type { Setup } from "./api.gen.ts";
+import type { Conversation } from "./conversation.ts";
+import type { Human } from "./human.ts";
+import { printable } from "./lines.ts";
+
+/** What a slash command works with. */
+export interface Desk {
+  pi: ExtensionAPI;
+  setup: Setup;
+  conversation: Conversation;
+  human: Human;
+}
+
+export interface Command {
+  name: string;
+  description: string;
+  complete?(typed: string, desk: Desk): ReturnType<NonNullable<RegisteredCommand["getArgumentCompletions"]>>;
+  run(ctx: ExtensionCommandContext, args: string, desk: Desk): Promise<void>;
+}
+
+export function offer({ name, description, complete, run }: Command, desk: Desk): void {
+  desk.pi.registerCommand(name, {
+    description,
+    getArgumentCompletions: complete && ((typed) => complete(typed, desk)),
+    handler: (args, ctx) => run(ctx, args.trim(), desk).catch(({ message }) => tell(ctx, printable(message), "error")),
+  });
+}
+
+export function tell(ctx: ExtensionCommandContext, text: string, level: "info" | "error" = "info"): void {
+  if (ctx.hasUI) ctx.ui.notify(text, level);
+  else console.error(text);
+}
