@@ -31,7 +31,8 @@ func (w *world) runWorkflow(args ...string) schemas.Run {
 
 func (w *world) resumed(run schemas.Run) schemas.Run {
 	w.t.Helper()
-	return w.ask("wait", w.ask("resume", run))
+	w.pifleet("resume", run.ID).succeeds()
+	return w.ask("wait", run)
 }
 
 func (w *world) wantAsked(requests map[string]int) {

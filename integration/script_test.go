@@ -68,7 +68,7 @@ func TestScriptRunsItsPhasesAndKeepsItsRecord(t *testing.T) {
 	}
 	wantEqual(t, "cost", []any{microdollars(run.Usage.Cost), cost > 0}, []any{microdollars(cost), true})
 	wantContains(t, w.pifleet("logs", run.ID).succeeds(), "# Ask", "→ say 4", "← broken failed", "failed: 1")
-	for file, part := range map[string]string{"script.js": "const meta", "args.json": `"tasks"`, "result.json": `"4"`} {
+	for file, part := range map[string]string{"script.js": "const meta", "input.json": `"tasks"`, "result.json": `"4"`} {
 		wantContains(t, w.read(beside(run, file)), part)
 	}
 }
@@ -85,7 +85,7 @@ func TestScriptThatMisbehavesFailsAloneAndSaysWhy(t *testing.T) {
 		{"\nfor (;;) {}", schemas.WorkflowLimit, "CPU time"},
 		{"for (;;) await 0", schemas.WorkflowLimit, "CPU time"},
 		{`/^(a+)+\1$/.test("a".repeat(99) + "b")`, schemas.WorkflowLimit, "CPU time"},
-		{`const all = []; for (;;) all.push("x".repeat(1 << 20) + all.length)`, schemas.WorkflowLimit, "memory limit"},
+		{`const all = []; for (;;) all.push(new ArrayBuffer(1 << 20))`, schemas.WorkflowLimit, "memory limit"},
 		{"new ArrayBuffer(2 ** 31 - 1)", schemas.WorkflowLimit, "memory limit"},
 		{"\nconst f = () => 1 + f();\nf()", schemas.WorkflowLimit, "script.js:2: the script passed its stack limit"},
 		{"await new Promise(() => {})", schemas.WorkflowError, "never settles"},
@@ -158,8 +158,7 @@ func TestResumedScriptRerunsOnlyWhatFailedAndReplaysItsClock(t *testing.T) {
 	was := decode[[]any](t, result{stdout: run.Output})
 	wantEqual(t, "the failed call", was[4], any(false))
 
-	w.ask("resume", run)
-	run = w.ask("wait", run)
+	run = w.resumed(run)
 	now := decode[[]any](t, result{stdout: run.Output})
 	wantEqual(t, "tally", *run.Steps, schemas.Tally{Total: 100, Succeeded: 100, Reused: 99})
 	wantEqual(t, "clock and random numbers", slices.Delete(now, 4, 5), slices.Delete(was, 4, 5))

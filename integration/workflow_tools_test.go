@@ -72,7 +72,7 @@ func TestWorkflowCommandsInPi(t *testing.T) {
 	term.enter("/workflow-status theirs")
 	term.shows("Not finished")
 	gate.open()
-	term.shows("✓ succeeded", "1/1 steps", "read: ")
+	term.shows("✓ succeeded", "1/1 steps", "$0.02")
 	term.tmux("send-keys", "C-d")
 	w.wantDeliveredOnce("owner", "got-twosucceeded", "mine cancelled")
 }

@@ -58,14 +58,15 @@ export class Channel {
       for (const { reject } of this.#open.values()) reject(this.signal.reason);
       return;
     }
-    if (begin) {
-      this.#token = begin.token;
-      this.#begun.resolve({ ...begin, token: "" });
-    }
+    if (begin) this.#token = begin.token;
     if (answer) this.#answer(answer);
     if (this.#open.size === 0) this.#pipe.unref();
-    // All that a result sets off happens before the next is asked for.
-    setImmediate(() => this.send({ type: "ready" }));
+    // All that a result sets off happens before the next is asked for. The code begins
+    // after the first frame, which tells its own exit from a Pi that could not start.
+    setImmediate(() => {
+      this.send({ type: "ready" });
+      if (begin) this.#begun.resolve({ ...begin, token: "" });
+    });
   }
 
   #answer({ call, results }: Answer): void {

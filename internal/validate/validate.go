@@ -33,7 +33,7 @@ func Decoder[Request any]() func(body []byte) (Request, error) {
 		if len(bytes.TrimSpace(body)) == 0 {
 			body = []byte("{}")
 		}
-		body = withoutEmpty(schema, body)
+		body = plain(schema, body)
 		var value any
 		if err := json.Unmarshal(body, &value); err != nil {
 			return request, schemas.Errorf(schemas.InvalidRequest, "the request is not JSON (%v); send one JSON object", err)
@@ -70,14 +70,18 @@ func Compile(source []byte) (*jsonschema.Schema, error) {
 	return compiler.Compile(url)
 }
 
-// withoutEmpty drops empty fields, and leaves alone the free-form values within them.
-func withoutEmpty(schema *jsonschema.Schema, value json.RawMessage) json.RawMessage {
+// plain drops empty fields and writes 1e4 as 10000. It leaves free-form values alone.
+func plain(schema *jsonschema.Schema, value json.RawMessage) json.RawMessage {
+	var number float64
+	if schema != nil && schema.Types != nil && json.Unmarshal(value, &number) == nil && number != 0 {
+		value, _ = json.Marshal(number)
+	}
 	var members map[string]json.RawMessage
 	if schema == nil || len(schema.Properties) == 0 || json.Unmarshal(value, &members) != nil {
 		return value
 	}
 	for key, member := range members {
-		if members[key] = withoutEmpty(schema.Properties[key], member); string(member) == "null" || string(member) == `""` {
+		if members[key] = plain(schema.Properties[key], member); string(member) == "null" || string(member) == `""` {
 			delete(members, key)
 		}
 	}
