@@ -149,7 +149,7 @@ func (c *core) apply(msg any) []effect {
 	case graceOver:
 		c.leaving = true
 	case reportDue:
-		c.reportDue()
+		c.pausing = false
 	case finished:
 		c.settle(m)
 	case wire.RollCall:
@@ -161,6 +161,7 @@ func (c *core) apply(msg any) []effect {
 	if c.phase == ending && !c.guestUp && (len(c.children) == 0 || c.leaving) {
 		c.finish()
 	}
+	c.reportChanges()
 	return c.effects
 }
 

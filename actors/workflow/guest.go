@@ -5,6 +5,7 @@ import (
 	"crypto/rand"
 	"errors"
 	"os/exec"
+	"slices"
 	"syscall"
 	"time"
 
@@ -128,7 +129,7 @@ func (w *workflow) command(ctx context.Context, program *wire.Program, b *guestp
 	if err != nil {
 		return nil, nil, wire.Unsaved(err).Error
 	}
-	env := append(spec.Env, string(w.env.Scope.Guests()), string(w.env.Scope.Run(b.RunID, w.start.Attempt.Generation)))
+	env := append(slices.Clip(spec.Env), string(w.env.Scope.Guests()), string(w.env.Scope.Run(b.RunID, w.start.Attempt.Generation)))
 	cmd := pi.Bare(ctx, spec.Command, env, entry)
 	cmd.Dir = spec.Dir
 	return cmd, func(exit piped.Exit, spoke bool) *schemas.Error {

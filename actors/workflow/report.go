@@ -28,7 +28,7 @@ const (
 // reporting is what the fleet has been told, or is about to be.
 type reporting struct {
 	progress wire.Progress
-	// pausing is set for a while after each report, and stale by a change within that.
+	// pausing is set for a while after each report, and stale by a change since.
 	pausing, stale bool
 	followed       int
 }
@@ -126,22 +126,18 @@ func (c *core) count(s *step) {
 	c.changed()
 }
 
-// changed reports at once, or at the end of the pause that follows a report.
-func (c *core) changed() {
-	if c.stale = c.pausing; c.pausing {
+func (c *core) changed() { c.stale = true }
+
+// reportChanges waits for the end of the pause that follows a report.
+func (c *core) reportChanges() {
+	if !c.stale || c.pausing || c.phase >= finishing {
 		return
 	}
 	c.tally()
-	c.pausing = true
+	c.pausing, c.stale = true, false
 	c.emit(c.report(), after{reportEvery, reportDue{}})
 	if c.progress.Sequence%reportsPerSnapshot == 1 {
 		c.emit(c.snapshot())
-	}
-}
-
-func (c *core) reportDue() {
-	if c.pausing = false; c.stale && c.phase < finishing {
-		c.changed()
 	}
 }
 

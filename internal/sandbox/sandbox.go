@@ -15,7 +15,7 @@ import (
 	"github.com/pifleet/pifleet/schemas/guestpipe"
 )
 
-// Argument, as its only one, makes this program call Serve.
+// Argument makes this program call Serve, if it is the only one.
 const Argument = "--workflow-guest"
 
 const (
