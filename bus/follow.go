@@ -98,6 +98,14 @@ func (c *Client) Transcript(ctx context.Context, id string, follow bool, w io.Wr
 	return t.catchUp(ctx)
 }
 
+// Tail copies a run's transcript to w from an offset on, through all its generations, until ctx ends.
+// It returns the offset that it has reached.
+func (c *Client) Tail(ctx context.Context, runID string, offset int64, w io.Writer) (int64, error) {
+	t := &tail{client: c, runID: runID, w: w, offset: offset}
+	err := c.connected(ctx, func(conn *nats.Conn) error { return t.stream(ctx, conn) })
+	return t.offset, err
+}
+
 // tail writes each byte of a transcript once, from live messages where they
 // line up and from the logs request where they do not.
 type tail struct {

@@ -5,6 +5,9 @@ import "github.com/pifleet/pifleet/schemas"
 // EventStream is the JetStream stream that stores the events.
 const EventStream = "PIFLEET_EVENTS"
 
+// BoardSubject is where the runs that have changed appear.
+const BoardSubject = "pifleet.board.v1"
+
 // APISubject is where requests for a verb go.
 func APISubject(verb schemas.Verb) string { return "pifleet.api.v1." + string(verb) }
 

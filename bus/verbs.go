@@ -133,6 +133,17 @@ func (c *Client) Cancel(ctx context.Context, request schemas.CancelRequest) (sch
 	return call[schemas.Run](ctx, c, schemas.VerbCancel, request, 0)
 }
 
+// Background frees a foreground run from its caller.
+func (c *Client) Background(ctx context.Context, id string) (schemas.Run, error) {
+	return call[schemas.Run](ctx, c, schemas.VerbBackground, schemas.RunRequest{ID: id}, 0)
+}
+
+// Answer answers a child's dialog, or holds it open.
+func (c *Client) Answer(ctx context.Context, request schemas.AnswerRequest) error {
+	_, err := call[struct{}](ctx, c, schemas.VerbAnswer, request, 0)
+	return err
+}
+
 // Logs returns the part of a run's transcript that starts at the request's offset.
 func (c *Client) Logs(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
 	return call[schemas.Chunk](ctx, c, schemas.VerbLogs, request, 0)

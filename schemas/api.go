@@ -127,6 +127,7 @@ type ListRequest struct {
 	State      State  `json:"state,omitempty"`
 	Kind       Kind   `json:"kind,omitempty"`
 	Unfinished bool   `json:"unfinished,omitempty" jsonschema:"Leaves out settled runs."`
+	Brief      bool   `json:"brief,omitempty" jsonschema:"Gives each run a title in place of its long texts."`
 	Limit      int    `json:"limit,omitempty" min:"0" max:"1000" jsonschema:"Default 50. A page of large runs ends early."`
 	Cursor     string `json:"cursor,omitempty" pattern:"^[uh][0-9]{1,19}$" jsonschema:"The next of the previous page."`
 }

@@ -63,3 +63,15 @@ type Live struct {
 	Text    string   `json:"text" jsonschema:"Exactly what the transcript gained."`
 	Offset  int64    `json:"offset" jsonschema:"Where in the transcript the text starts, in bytes."`
 }
+
+// Board holds the runs that have just changed, and the fleet's load. It is not stored.
+type Board struct {
+	Version       int     `json:"version"`
+	Sequence      int64   `json:"sequence" jsonschema:"Rises by one. After any other step, list the runs again."`
+	Runs          []Run   `json:"runs" jsonschema:"Brief, and without queue positions."`
+	Cap           int     `json:"cap"`
+	Running       int     `json:"running"`
+	Queued        int     `json:"queued"`
+	SpentToday    float64 `json:"spentToday"`
+	MaxCostPerDay float64 `json:"maxCostPerDay,omitempty"`
+}

@@ -105,6 +105,7 @@ type Dialog struct {
 type AnswerRequest struct {
 	ID     string `json:"id" maxLength:"200" jsonschema:"The run."`
 	Dialog string `json:"dialog" maxLength:"200"`
+	Hold   bool   `json:"hold,omitempty" jsonschema:"Answers nothing, and keeps the dialog open for 15 s even if its owner cannot be asked."`
 	Accept bool   `json:"accept,omitempty" jsonschema:"Without it the dialog is denied."`
 	Value  string `json:"value,omitempty" maxLength:"1048576" jsonschema:"The text entered, or the index of the option chosen."`
 }

@@ -75,6 +75,8 @@ type Run struct {
 	Usage         Usage     `json:"usage" jsonschema:"Of all generations and attempts. A workflow's is the sum of its children's."`
 	Earlier       []Spend   `json:"earlier,omitempty" jsonschema:"What the earlier generations used of that."`
 	Setbacks      []Setback `json:"attempts,omitempty" jsonschema:"The latest attempts that failed and were followed by another."`
+	Dialog        *Dialog   `json:"dialog,omitempty" jsonschema:"The question that the child waits on. Absent from status.json, as is unread."`
+	Unread        []string  `json:"unread,omitempty" jsonschema:"The openings of the first messages that the child has yet to read."`
 	WrappedUp     bool      `json:"wrappedUp,omitempty" jsonschema:"Whether the child reached its turn limit and was asked to wrap up."`
 
 	Output             string   `json:"output,omitempty" jsonschema:"The answer, or the partial one, within the result limits."`

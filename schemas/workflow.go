@@ -102,6 +102,7 @@ type Step struct {
 	Model       string   `json:"model,omitempty"`
 	Activity    string   `json:"activity,omitempty"`
 	Preview     string   `json:"preview,omitempty" jsonschema:"The opening of its answer."`
+	CreatedAt   int64    `json:"createdAt,omitempty"`
 	StartedAt   int64    `json:"startedAt,omitempty"`
 	EndedAt     int64    `json:"endedAt,omitempty"`
 	Usage       Usage    `json:"usage" jsonschema:"Of its latest child."`

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/actors/internal/local"
+	"github.com/pifleet/pifleet/internal/transcript"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/hostpipe"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -48,7 +49,7 @@ type core struct {
 	// message is the assistant's latest; earlier is the last one before it that had text.
 	message    strings.Builder
 	earlier    string
-	transcript transcript
+	transcript transcript.Writer
 	effects    []effect
 }
 
@@ -141,7 +142,7 @@ func (c *core) apply(msg any) []effect {
 func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
 func (c *core) begin() {
-	c.write(c.transcript.opening(c.start))
+	c.write(c.opening())
 	c.mail = c.start.Mail
 	c.emit(after{milliseconds(c.start.Launch.TimeoutMs - c.start.UsedMs), deadline{}})
 	if retry := c.start.Retry; retry.Text != "" {
@@ -192,7 +193,7 @@ func (c *core) hostDown(m local.HostDown) {
 
 // write adds to the transcript, or fails the run if that would pass the limit.
 func (c *core) write(live schemas.Live) bool {
-	if c.transcript.bytes > maxTranscriptBytes {
+	if c.transcript.Bytes > maxTranscriptBytes {
 		c.abort(wire.Failure(schemas.Errorf(schemas.OutputLimit,
 			"the child produced more than %d MiB; have it write large results to a file", maxTranscriptBytes>>20)))
 		return false
@@ -231,7 +232,7 @@ func (c *core) finish() {
 			output = cmp.Or(output, c.earlier)
 		}
 	}
-	c.write(c.transcript.note(ending))
+	c.write(c.transcript.Note(ending))
 	c.emit(finish{output})
 }
 

@@ -31,27 +31,27 @@ func (c *core) frame(m local.Frame) {
 	case hostpipe.Message:
 		c.earlier = cmp.Or(c.message.String(), c.earlier)
 		c.message.Reset()
-		c.transcript.interrupt()
+		c.transcript.Interrupt()
 		c.doing(cmp.Or(c.retrying, "thinking"))
 		c.retrying = ""
 	case hostpipe.Text:
-		if c.write(c.transcript.text(m.Text)) {
+		if c.write(c.transcript.Text(m.Text)) {
 			c.message.WriteString(m.Text)
 		}
 		c.doing("writing")
 	case hostpipe.Tool:
 		c.progress.Mutated = c.progress.Mutated || !slices.Contains(harmless, m.Tool)
-		c.write(c.transcript.tool(m.Tool, m.Text))
+		c.write(c.transcript.Call(m.Tool, m.Text))
 		c.doing(describeCall(m.Tool, m.Text))
 	case hostpipe.ToolResult:
-		c.write(c.transcript.toolResult(m.Tool, m.Text, m.Failed))
+		c.write(c.transcript.Result(m.Tool, m.Text, m.Failed))
 	case hostpipe.Note:
-		c.write(c.transcript.note(m.Text))
+		c.write(c.transcript.Note(m.Text))
 		c.doing(text.Line(m.Text, activityWidth))
 	case hostpipe.Retry:
 		c.retrying = provider.Retrying(m.Text, m.Attempt, m.Attempts)
 		c.progress.Rebuffs, c.progress.Rebuff = c.progress.Rebuffs+1, m.Text
-		c.write(c.transcript.note(c.retrying + ", after: " + m.Text))
+		c.write(c.transcript.Note(c.retrying + ", after: " + m.Text))
 		c.doing(c.retrying)
 	case hostpipe.Warning:
 		c.warn(m.Text)
@@ -62,7 +62,7 @@ func (c *core) frame(m local.Frame) {
 		c.heard(m.Mail)
 	case hostpipe.WrapUp:
 		c.progress.WrappedUp = true
-		c.write(c.transcript.note("reached its turn limit; asked to wrap up"))
+		c.write(c.transcript.Note("reached its turn limit; asked to wrap up"))
 	case hostpipe.Dialog:
 		c.asked(m.Dialog)
 	case hostpipe.Settled:
@@ -92,6 +92,6 @@ func outcomeOf(err *schemas.Error) wire.Outcome {
 func (c *core) warn(warning string) {
 	if len(c.progress.Warnings) < maxWarnings {
 		c.progress.Warnings = append(slices.Clip(c.progress.Warnings), warning)
-		c.write(c.transcript.note("warning: " + warning))
+		c.write(c.transcript.Note("warning: " + warning))
 	}
 }

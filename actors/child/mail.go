@@ -33,7 +33,7 @@ func (c *core) steer(unread []wire.Mail) {
 
 func (c *core) heard(number int) {
 	for ; len(c.mail) > 0 && c.mail[0].Number <= number; c.mail = c.mail[1:] {
-		c.write(c.transcript.mail(c.mail[0].Text))
+		c.write(c.transcript.Mail(c.mail[0].Text))
 	}
 	c.progress.Heard = number
 	c.report()
@@ -43,7 +43,7 @@ func (c *core) asked(dialog *schemas.Dialog) {
 	c.progress.Dialog, c.progress.Activity = dialog, "thinking"
 	if dialog != nil {
 		c.progress.Activity = text.Line("asking: "+dialog.Title, activityWidth)
-		c.write(c.transcript.note(c.progress.Activity))
+		c.write(c.transcript.Note(c.progress.Activity))
 	}
 	c.report()
 }
@@ -57,6 +57,6 @@ func (c *core) answer(m wire.Answer) {
 		verdict = "denied: " + cmp.Or(m.Reason, "the user declined")
 	}
 	c.progress.Dialog = nil
-	c.write(c.transcript.note(verdict))
+	c.write(c.transcript.Note(verdict))
 	c.command(hostpipe.Command{Type: hostpipe.Answer, Dialog: m.Dialog, Value: m.Value})
 }

@@ -34,6 +34,7 @@ type core struct {
 	pruned recent
 
 	feed    feed
+	board   board
 	workers workers
 	// closing is set by a Drain, whose senders wait in drainers.
 	closing  bool
@@ -69,8 +70,8 @@ func (r *run) started() bool { return r.Run.State != schemas.Queued }
 // stopping reports whether the run has been told to stop for good.
 func (r *run) stopping() bool { return r.Abort != nil && !r.Abort.Interrupted }
 
-// An effect is one of the types below. The shell performs effects in order and
-// stops at a failed store, so nothing is said before it is on disk.
+// An effect is one of the types below, or a schemas.Board. The shell performs effects in order
+// and stops at a failed store, so nothing is said before it is on disk.
 type effect any
 
 type (
@@ -121,6 +122,7 @@ func newCore() *core {
 	return &core{
 		runs: map[string]*run{}, envUsers: map[string]int{}, workers: newWorkers(), backoffs: map[string]backoff{},
 		owners: map[string]*owner{}, touched: map[string]*owner{}, ticking: map[string]*owner{}, staleNews: map[string]bool{},
+		board: board{changed: map[string]*run{}},
 	}
 }
 
@@ -132,6 +134,8 @@ func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
 		c.recover(m)
 	case tick:
 		c.tick(m)
+	case boardDue:
+		c.publishBoard()
 	case wire.Spawn:
 		c.spawn(m, from)
 	case wire.Lookup:
@@ -309,6 +313,7 @@ func (c *core) enter(r *run, state schemas.State) {
 
 func (c *core) touch(r *run) {
 	r.Run.UpdatedAt = max(c.now.UnixMilli(), r.Run.UpdatedAt+1)
+	c.board.changed[r.Run.ID] = r
 	if o := c.owners[r.Run.Owner]; o != nil {
 		c.changed(o)
 	}

@@ -9,8 +9,8 @@ import (
 )
 
 const (
-	// dialogGraceTicks lets an owner's terminal reconnect before a dialog is denied.
-	dialogGraceTicks = 2
+	// dialogGraceTicks lets an owner's terminal reconnect, or a watcher hold a dialog, before that is denied.
+	dialogGraceTicks = 3
 	maxWarnings      = 10
 )
 
@@ -18,8 +18,9 @@ const (
 type dialog struct {
 	schemas.Dialog
 	// answer is kept until the child withdraws the question, in case it was lost.
-	answer     *wire.Answer
-	unattended int
+	answer *wire.Answer
+	// patience is how many more ticks it waits with nobody to ask.
+	patience int
 }
 
 // asked takes note of the dialog, or of none, in a child's latest progress.
@@ -28,7 +29,7 @@ func (c *core) asked(r *run, question *schemas.Dialog) {
 	case question == nil:
 		r.dialog = nil
 	case r.dialog == nil || r.dialog.ID != question.ID:
-		r.dialog = &dialog{Dialog: *question}
+		r.dialog = &dialog{Dialog: *question, patience: dialogGraceTicks}
 		r.dialog.RunID, r.dialog.Agent = r.Run.ID, r.Run.Agent
 		c.checkDialog(r)
 	}
@@ -52,14 +53,14 @@ func (c *core) checkDialog(r *run) {
 	case r.dialog == nil:
 	case r.dialog.answer != nil:
 		c.tellWorker(r.Attempt, *r.dialog.answer)
+	case o != nil && o.lastPrompted(canAsk) != nil:
+		r.dialog.patience = max(r.dialog.patience, dialogGraceTicks)
+	case r.dialog.patience > 0:
+		r.dialog.patience--
 	case o == nil:
-		reason = "the run was started outside Pi, so there is no one to ask"
-	case o.lastPrompted(canAsk) != nil:
-		r.dialog.unattended = 0
-	case len(o.terminals) > 0 || r.dialog.unattended == dialogGraceTicks:
-		reason = "its conversation is not open in a terminal that can ask"
+		reason = "the run was started outside Pi, and no `pifleet top` was open to ask in"
 	default:
-		r.dialog.unattended++
+		reason = "its conversation is not open in a terminal that can ask"
 	}
 	if reason == "" {
 		return
@@ -72,7 +73,11 @@ func (c *core) checkDialog(r *run) {
 
 // answer passes on the first answer to a dialog that is still open.
 func (c *core) answer(m wire.Answer) {
-	if r := c.runs[m.Attempt.RunID]; r != nil && r.dialog != nil && r.dialog.ID == m.Dialog && r.dialog.answer == nil {
+	switch r := c.runs[m.Attempt.RunID]; {
+	case r == nil || r.dialog == nil || r.dialog.ID != m.Dialog || r.dialog.answer != nil:
+	case m.Hold:
+		r.dialog.patience = absenceTicks
+	default:
 		m.Attempt = r.Attempt
 		r.dialog.answer = &m
 		c.touch(r)

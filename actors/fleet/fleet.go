@@ -24,9 +24,10 @@ type fleet struct {
 	life    *shell.Life
 	journal *journal
 	// core is nil until the ledger has been read; early holds what arrives meanwhile.
-	core    *core
-	early   []request
-	ticking bool
+	core  *core
+	early []request
+	// ticking and gathering are set while a tick or a board is due.
+	ticking, gathering bool
 }
 
 type request struct {
@@ -45,6 +46,9 @@ func (f *fleet) Receive(_ actor.Context, msg any, from wire.Address) {
 		f.life.Queue(func(context.Context) { f.life.Post(tick{f.limits()}) })
 	case tick:
 		f.ticking = false
+		f.apply(msg, from)
+	case boardDue:
+		f.gathering = false
 		f.apply(msg, from)
 	case recovered:
 		f.core = newCore()
@@ -69,6 +73,10 @@ func (f *fleet) apply(msg any, from wire.Address) {
 				f.life.Crash(err)
 			}
 		})
+	}
+	if len(f.core.board.changed) > 0 && !f.gathering {
+		f.gathering = true
+		f.life.After(boardEvery, boardDue{})
 	}
 	if f.core.busy() && !f.ticking {
 		f.ticking = true

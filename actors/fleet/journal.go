@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/pending"
@@ -91,6 +92,8 @@ func (j *journal) perform(ctx context.Context, effects []effect) (err error) {
 			j.Bridge.Send(e.to, e.msg)
 		case reply:
 			j.Bridge.Send(e.to, e.msg)
+		case schemas.Board:
+			j.Bridge.Broadcast(bus.BoardSubject, e)
 		case removeEnv:
 			j.tolerate(envfile.Remove(j.Home, e.ref))
 		case pruneEnvs:

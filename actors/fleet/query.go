@@ -5,21 +5,42 @@ import (
 	"maps"
 	"slices"
 
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 func (c *core) lookup(runID string, from wire.Address) {
 	if r := c.stored(runID, from); r != nil {
-		c.reply(from, wire.Found{Run: r.Run})
+		c.reply(from, wire.Found{Run: r.view()})
 	}
 }
+
+// view is the run with what only the fleet's memory knows.
+func (r *run) view() schemas.Run {
+	const shownMail = 10
+	view := r.Run
+	if r.dialog != nil && r.dialog.answer == nil && !view.State.Settled() {
+		view.Dialog = new(r.dialog.Dialog)
+	}
+	for _, mail := range r.Mail[:min(len(r.Mail), shownMail)] {
+		view.Unread = append(view.Unread, text.Line(mail.Text, 200))
+	}
+	return view
+}
+
+func (r *run) brief() schemas.Run { return text.Brief(new(r.view())) }
 
 func (c *core) list(m wire.Listing) (listed wire.Listed) {
 	matches := c.where(func(r *run) bool {
 		return !r.onTrial() && m.Filter.Matches(&r.Run) && (m.Page.Before == 0 || r.Arrival < m.Page.Before)
 	})
 	for _, r := range slices.Backward(matches) {
-		listed.Runs = append(listed.Runs, r.Run)
+		shown := r.Run
+		if m.Page.Brief {
+			shown = r.brief()
+		}
+		listed.Runs = append(listed.Runs, shown)
 		if !m.Page.Take(&r.Run) {
 			listed.Next = r.Arrival
 			break

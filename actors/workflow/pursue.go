@@ -151,7 +151,7 @@ func endOf(key string, record *wire.Record) wire.Ended {
 	if run.Truncated && run.Error == nil && record.Launch.Session.Structured != nil {
 		run.State, run.Output, run.Error = schemas.Failed, "", tooLarge("its structured output", schemas.MaxResultBytes)
 	}
-	return wire.Ended{Generation: run.Generation, StartedAt: run.StartedAt, Changes: run.Changes, Mutated: record.Mutated, Result: guestpipe.Result{
+	return wire.Ended{Generation: run.Generation, CreatedAt: run.CreatedAt, StartedAt: run.StartedAt, Changes: run.Changes, Mutated: record.Mutated, Result: guestpipe.Result{
 		StepID: key, RunID: run.ID, State: run.State, Output: run.Output, OutputArtifact: run.OutputArtifact, PatchArtifact: run.PatchArtifact,
 		Model: run.Model, Thinking: run.Thinking, Usage: run.Usage, Error: run.Error, EndedAt: run.EndedAt,
 	}}

@@ -13,8 +13,6 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/vmihailenco/msgpack/v5"
 
-	"github.com/pifleet/pifleet/bus"
-	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -95,11 +93,11 @@ func (b *Bridge) Listen(at wire.Address, deliver func(msg any, replyTo wire.Addr
 	return func() { _ = sub.Unsubscribe() }, err
 }
 
-// Broadcast publishes live output for whoever is watching.
-func (b *Bridge) Broadcast(live schemas.Live) {
-	body, err := json.Marshal(live)
-	if err = errors.Join(err, b.conn.Publish(bus.LiveSubject(live.RunID), body)); err != nil {
-		b.log.Warn("live output not sent", "run", live.RunID, "cause", err)
+// Broadcast publishes JSON for whoever is watching.
+func (b *Bridge) Broadcast(subject string, news any) {
+	body, err := json.Marshal(news)
+	if err = errors.Join(err, b.conn.Publish(subject, body)); err != nil {
+		b.log.Warn("news not sent", "subject", subject, "cause", err)
 	}
 }
 

@@ -69,7 +69,7 @@ func users(access launch.Access, daemonPassword string) []*server.User {
 		{Username: daemonUser, Password: daemonPassword},
 		{Username: launch.Observer, Password: access.Passwords[launch.Observer], Permissions: &server.Permissions{
 			Publish:   &server.SubjectPermission{Deny: []string{">"}},
-			Subscribe: &server.SubjectPermission{Allow: []string{"pifleet.events.>", "pifleet.live.>"}},
+			Subscribe: &server.SubjectPermission{Allow: []string{"pifleet.events.>", "pifleet.live.>", "pifleet.board.>"}},
 		}},
 		{Username: launch.Operator, Password: access.Passwords[launch.Operator], Permissions: &server.Permissions{
 			Publish: &server.SubjectPermission{Allow: []string{

@@ -11,10 +11,25 @@ export interface AnswerRequest {
   /** The run. */
   id: string;
   dialog: string;
+  /** Answers nothing, and keeps the dialog open for 15 s even if its owner cannot be asked. */
+  hold?: boolean;
   /** Without it the dialog is denied. */
   accept?: boolean;
   /** The text entered, or the index of the option chosen. */
   value?: string;
+}
+
+export interface Board {
+  version: number;
+  /** Rises by one. After any other step, list the runs again. */
+  sequence: number;
+  /** Brief, and without queue positions. */
+  runs: Run[];
+  cap: number;
+  running: number;
+  queued: number;
+  spentToday: number;
+  maxCostPerDay?: number;
 }
 
 export interface Caller {
@@ -225,6 +240,8 @@ export interface ListRequest {
   kind?: Kind;
   /** Leaves out settled runs. */
   unfinished?: boolean;
+  /** Gives each run a title in place of its long texts. */
+  brief?: boolean;
   /** Default 50. A page of large runs ends early. */
   limit?: number;
   /** The next of the previous page. */
@@ -384,6 +401,10 @@ export interface Run {
   earlier?: Spend[];
   /** The latest attempts that failed and were followed by another. */
   attempts?: Setback[];
+  /** The question that the child waits on. Absent from status.json, as is unread. */
+  dialog?: Dialog;
+  /** The openings of the first messages that the child has yet to read. */
+  unread?: string[];
   /** Whether the child reached its turn limit and was asked to wrap up. */
   wrappedUp?: boolean;
   /** The answer, or the partial one, within the result limits. */
@@ -558,6 +579,7 @@ export interface Step {
   activity?: string;
   /** The opening of its answer. */
   preview?: string;
+  createdAt?: number;
   startedAt?: number;
   endedAt?: number;
   /** Of its latest child. */

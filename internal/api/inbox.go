@@ -88,7 +88,7 @@ func (s *Service) ack(ctx context.Context, request schemas.AckRequest) (wire.Don
 }
 
 func (s *Service) answer(ctx context.Context, request schemas.AnswerRequest) (wire.Done, error) {
-	answer := wire.Answer{Attempt: wire.Attempt{RunID: request.ID}, Dialog: request.Dialog}
+	answer := wire.Answer{Attempt: wire.Attempt{RunID: request.ID}, Dialog: request.Dialog, Hold: request.Hold}
 	if request.Accept {
 		answer.Value = &request.Value
 	}

@@ -8,6 +8,7 @@ import (
 
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/artifacts"
+	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -66,7 +67,7 @@ const (
 
 func (s *Service) list(ctx context.Context, request schemas.ListRequest) (schemas.RunPage, error) {
 	filter := wire.Filter{Owner: request.Owner, Project: request.Project, State: request.State, Kind: request.Kind}
-	page := wire.Page{Runs: cmp.Or(request.Limit, defaultPageRuns), Bytes: pageBytes}
+	page := wire.Page{Runs: cmp.Or(request.Limit, defaultPageRuns), Bytes: pageBytes, Brief: request.Brief}
 	cursor := cmp.Or(request.Cursor, unfinishedCursor+"0")
 	page.Before, _ = strconv.ParseInt(cursor[1:], 10, 64)
 	reply := schemas.RunPage{Runs: []schemas.Run{}}
@@ -91,6 +92,11 @@ func (s *Service) list(ctx context.Context, request schemas.ListRequest) (schema
 		return reply, nil
 	}
 	listed, err := s.Ledger.History(ctx, filter, page)
+	for i := range listed.Runs {
+		if request.Brief {
+			listed.Runs[i] = text.Brief(&listed.Runs[i])
+		}
+	}
 	// A run that settled between the two reads is in both.
 	reply.Runs = append(slices.DeleteFunc(reply.Runs, func(run schemas.Run) bool {
 		return slices.ContainsFunc(listed.Runs, func(settled schemas.Run) bool { return settled.ID == run.ID })

@@ -95,7 +95,8 @@ func (s *Service) observe(ctx context.Context, open *journal.Step, step *schemas
 	if step.RunID = run.ID; !slices.Contains(step.ChildRunIDs, run.ID) {
 		step.ChildRunIDs = append(step.ChildRunIDs, run.ID)
 	}
-	step.State, step.Model, step.Usage, step.StartedAt, step.EndedAt = run.State, run.Model, run.Usage, run.StartedAt, run.EndedAt
+	step.State, step.Model, step.Usage = run.State, run.Model, run.Usage
+	step.CreatedAt, step.StartedAt, step.EndedAt = run.CreatedAt, run.StartedAt, run.EndedAt
 	if step.Error = text.BriefError(run.Error); run.Error == nil {
 		step.Activity = text.Doing(&run)
 	}

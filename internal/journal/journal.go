@@ -111,7 +111,8 @@ func (s *Step) Public() schemas.Step {
 	if s.Ended != nil {
 		r := &s.Ended.Result
 		step.State, step.RunID, step.Model, step.Usage, step.Preview = r.State, r.RunID, r.Model, r.Usage, text.Line(r.Output, 120)
-		step.StartedAt, step.EndedAt, step.Changes, step.Error = s.Ended.StartedAt, r.EndedAt, s.Ended.Changes, text.BriefError(r.Error)
+		step.CreatedAt, step.StartedAt, step.EndedAt = s.Ended.CreatedAt, s.Ended.StartedAt, r.EndedAt
+		step.Changes, step.Error = s.Ended.Changes, text.BriefError(r.Error)
 	}
 	return step
 }

@@ -25,7 +25,7 @@ var (
 	// fromGuests holds what a workflow's code sends.
 	fromGuests = typesOf(schemas.StepSpec{}, guestpipe.GuestFrame{})
 	records    = typesOf(schemas.Run{}, schemas.RunPage{}, schemas.Report{}, schemas.Chunk{}, schemas.Status{},
-		schemas.ErrorReply{}, schemas.Event{}, schemas.Live{}, schemas.Environment{},
+		schemas.ErrorReply{}, schemas.Event{}, schemas.Live{}, schemas.Board{}, schemas.Environment{},
 		schemas.Sent{}, schemas.UsageReport{}, schemas.Inbox{}, schemas.Farewell{}, schemas.Workflow{}, schemas.Steps{})
 	// private holds what only the binary and its extension exchange.
 	private = typesOf(schemas.Connection{}, schemas.Setup{}, schemas.ProjectNews{}, schemas.Ladders{}, schemas.LadderChange{}, schemas.Checkup{})

@@ -17,6 +17,9 @@ func Brief(run *schemas.Run) schemas.Run {
 	brief := *run
 	brief.Title, brief.Task, brief.Output, brief.Earlier, brief.Undelivered, brief.Setbacks = Title(run), "", "", nil, nil, nil
 	brief.Error = BriefError(run.Error)
+	if asked := run.Dialog; asked != nil {
+		brief.Dialog = &schemas.Dialog{ID: asked.ID, Kind: asked.Kind, Title: Line(asked.Title, 200)}
+	}
 	return brief
 }
 

@@ -44,13 +44,17 @@ type Page struct {
 	Before int64 `json:"before"`
 	Runs   int   `json:"runs"`
 	Bytes  int   `json:"bytes"`
+	// Brief says that the runs go without their long texts.
+	Brief bool `json:"brief"`
 }
 
 // Take counts run against the page, and reports whether there is room for another.
 func (p *Page) Take(run *schemas.Run) bool {
 	const fixedFields = 1 << 10
 	p.Runs--
-	p.Bytes -= len(run.Task) + len(run.Output) + fixedFields
+	if p.Bytes -= fixedFields; !p.Brief {
+		p.Bytes -= len(run.Task) + len(run.Output)
+	}
 	return p.Runs > 0 && p.Bytes > 0
 }
 

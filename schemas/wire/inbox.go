@@ -70,6 +70,8 @@ type Answer struct {
 	Attempt Attempt `json:"attempt"`
 	Dialog  string  `json:"dialog"`
 	Value   *string `json:"value"`
+	// Hold makes it no answer, but word that someone can give one.
+	Hold bool `json:"hold"`
 	// Reason is set when nobody was asked.
 	Reason string `json:"reason"`
 }

@@ -66,6 +66,7 @@ type Begun struct {
 // Ended is stored before the workflow's code learns of a step's result.
 type Ended struct {
 	Result    guestpipe.Result `json:"result"`
+	CreatedAt int64            `json:"createdAt,omitempty"`
 	StartedAt int64            `json:"startedAt,omitempty"`
 	Changes   *schemas.Changes `json:"changes,omitempty"`
 	// Generation and Mutated are as in the child's Record.

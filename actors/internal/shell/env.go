@@ -4,6 +4,7 @@ import (
 	"context"
 	"log/slog"
 
+	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/bus/bridge"
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/artifacts"
@@ -38,7 +39,7 @@ func (env Env) Transcribe(live schemas.Live) error {
 	live.Version, live.Offset = schemas.Version, folder.Size(artifacts.Transcript)
 	err := folder.Append(artifacts.Transcript, live.Text)
 	if err == nil {
-		env.Bridge.Broadcast(live)
+		env.Bridge.Broadcast(bus.LiveSubject(live.RunID), live)
 	}
 	return err
 }
