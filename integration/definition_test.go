@@ -50,6 +50,7 @@ func TestDefinitionHasNodeSchemasAndItsOwnImports(t *testing.T) {
 		import { Type } from "typebox";
 		import { basename } from "node:path";
 		import { shout } from "./shout.ts";
+		(await import("node:child_process")).execSync("cat", { stdio: "inherit" });
 		export default defineWorkflow({
 			name: "count", description: "Counts", input: Type.Object({ words: Type.Array(Type.String()) }), output: Type.Array(Type.String()),
 			async run(ctx, { words }) {
@@ -63,7 +64,7 @@ func TestDefinitionHasNodeSchemasAndItsOwnImports(t *testing.T) {
 	w.env = append(w.env, "FROM=the caller")
 	wantContains(t, w.pifleet("workflow", "ls").succeeds(), "count", "Counts", "scout-plan")
 
-	run := w.runWorkflow("COUNT", "--input", `{"words": ["a", "b"]}`)
+	run := decode[schemas.Run](t, w.pifleet("workflow", "run", "--json", "COUNT", "--input", "-").input("\ufeff"+`{"words": ["a", "b"]}`).wait())
 	wantEqual(t, "result", decode[[]string](t, result{stdout: run.Output}), []string{"B", "2", "project", "the caller"})
 	wantEqual(t, "requests at once", w.model.Peak(), 1)
 	wantContains(t, w.read(beside(run, "events.jsonl")), `"workflow.log"`, `{"n":2}`)
@@ -117,6 +118,15 @@ func TestResumeReusesWhatSucceededAndNamesDrift(t *testing.T) {
 	w.wantAsked(map[string]int{"say first": 1, "say fine": 1, "member": 2, "last": 2})
 }
 
+func TestWriterThatWasBuiltOnAFailureIsToldItsNewTask(t *testing.T) {
+	w := newWorld(t)
+	w.failsOnce("review")
+	w.define("flow", `const [review] = await ctx.map("reviews", ["review"], job);
+		return (await ctx.agent("fix", job("bash echo " + review.state + " >>work"))).output`)
+	wantContains(t, w.resumed(w.runWorkflow("flow")).Output, "Your task has changed", "echo succeeded")
+	wantEqual(t, "what it has done", w.read(w.project+"/work"), "failed\n")
+}
+
 func TestFailFastStartsNoMoreAndKeepsWhatWasRunning(t *testing.T) {
 	w := newWorld(t)
 	w.failsOnce("broken")
@@ -168,6 +178,7 @@ func TestProjectsWorkflowRunsOnlyAsApproved(t *testing.T) {
 	wantEnd(t, run, schemas.Failed, schemas.WorkflowStepFailed)
 	w.write(helper, `console.log("changed")`)
 	w.pifleet("workflow", "run", "own", "--approve-workflow="+digest).exits(2, "not the one that you approved")
+	w.pifleet("workflow", "run", "own", "--approve-workflow", digest).exits(2, "--approve-workflow=SHA")
 	w.pifleet("resume", run.ID).exits(2, "--approve-workflow")
 	w.pifleet("resume", "--approve-workflow", run.ID).succeeds()
 	wantAnswer(t, w.ask("wait", run), "mended")

@@ -193,11 +193,10 @@ func TestStopByTheHumanTellsTheModel(t *testing.T) {
 	p := w.parent()
 	stop := map[string]func(schemas.Run){
 		"cli": func(run schemas.Run) { w.ask("cancel", run) },
-		"status": func(schemas.Run) {
-			p.send("prompt", "/activate")
+		"command": func(schemas.Run) {
+			p.send("prompt", "/subagents-stop")
 			list := p.dialog("select")
 			p.write(call{"type": "extension_ui_response", "id": list.ID, "value": list.Options[0]})
-			p.write(call{"type": "extension_ui_response", "id": p.dialog("confirm").ID, "confirmed": true})
 		},
 	}
 	for name, how := range stop {

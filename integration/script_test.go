@@ -168,6 +168,18 @@ func TestResumedScriptRerunsOnlyWhatFailedAndReplaysItsClock(t *testing.T) {
 	w.pifleet("resume", run.ID).exits(2, "nothing to resume")
 }
 
+func TestScriptsOwnRetryIsNotPaidAgainOnResume(t *testing.T) {
+	w := newWorld(t)
+	w.failsOnce("flaky")
+	w.failsOnce("last")
+	run := w.runScript(`#!/usr/bin/env pifleet
+		while (!(await agent("flaky")).ok);
+		return (await agent("last", {label: 7})).output`)
+	wantEqual(t, "tally", *run.Steps, schemas.Tally{Total: 2, Succeeded: 1, Failed: 1})
+	wantAnswer(t, w.resumed(run), "mended")
+	w.wantAsked(map[string]int{"flaky": 2, "last": 2})
+}
+
 func TestStructuredOutputIsCheckedAndItsTriesAreBounded(t *testing.T) {
 	w := newWorld(t)
 	answers := func(task string, values ...call) {
@@ -177,16 +189,18 @@ func TestStructuredOutputIsCheckedAndItsTriesAreBounded(t *testing.T) {
 	}
 	answers("learns", call{"count": "many"}, call{"count": 3})
 	answers("stubborn", call{"count": "many"})
+	answers("unsure", call{"count": nil}, call{"count": 1})
 	answers("lists", call{"value": []int{1, 2}})
 	run := w.runScript(`const schema = {type: "object", required: ["count"], properties: {count: {type: "integer"}}};
 		const all = await parallel([
 			...["learns", "stubborn", "say prose"].map((task) => () => agent(task, {schema, role: "scout"})),
-			() => agent("lists", {schema: {type: "array", items: {type: "integer"}}}),
+			() => agent("lists", {schema: {type: "array", items: [{type: "integer"}, {type: "integer", pattern: "(?!x)"}]}}),
 			() => agent("say never", {schema: {type: "nonsense"}}),
+			() => agent("unsure", {schema}),
 		]);
 		return all.map((a) => a.ok ? JSON.stringify(a.structured) : a.error);`)
 	got := decode[[]string](t, result{stdout: run.Output})
-	wantEqual(t, "values", []string{got[0], got[3]}, []string{`{"count":3}`, "[1,2]"})
+	wantEqual(t, "values", []string{got[0], got[3], got[5]}, []string{`{"count":3}`, "[1,2]", `{"count":1}`})
 	wantContains(t, w.asked("learns")[1].Last(), "count", "integer")
 	wantContains(t, got[1], "count", "integer")
 	wantContains(t, got[2], "structured_output")

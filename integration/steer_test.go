@@ -141,7 +141,7 @@ func TestChildsDialogGoesToItsOwner(t *testing.T) {
 func TestDialogWithNoOneToAskIsDenied(t *testing.T) {
 	w := newWorld(t).withPi()
 	w.extension("gate.ts")
-	wantEqual(t, "from the CLI", w.pifleet("run", "bash echo ran").exits(0, "Run this?", "no one to ask").stdout, "not allowed\n")
+	wantEqual(t, "from the CLI", w.pifleet("run", "bash echo ran").exits(0, "Run this?", "outside Pi").stdout, "not allowed\n")
 	w.pi("-p", doing(step{"subagent_run", call{"agent": "headless", "task": "bash echo ran"}})).succeeds()
 	run := w.ask("show", named("headless"))
 	wantAnswer(t, run, "not allowed")

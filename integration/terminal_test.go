@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"crypto/rand"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,11 +14,16 @@ import (
 )
 
 // terminal is a shell in a tmux server of the world's own.
-type terminal struct{ w *world }
+type terminal struct {
+	w      *world
+	socket string
+}
 
-func (w *world) terminal(width int) terminal {
-	term := terminal{w}
-	term.tmux("new-session", "-d", "-x", strconv.Itoa(width), "-y", "40", "sh")
+func (w *world) terminal(width int) terminal { return w.window(width, 40) }
+
+func (w *world) window(width, height int) terminal {
+	term := terminal{w, w.root + "/tmux-" + rand.Text()[:6]}
+	term.tmux("new-session", "-d", "-x", strconv.Itoa(width), "-y", strconv.Itoa(height), "sh")
 	w.t.Cleanup(func() {
 		pids := w.pids(term.tmux("display-message", "-p", "#{pid} #{pane_pid}"), 2)
 		programs, _ := (&process.Process{Pid: int32(pids[1])}).Children()
@@ -34,7 +40,7 @@ func (w *world) terminal(width int) terminal {
 
 func (term terminal) tmux(args ...string) string {
 	term.w.t.Helper()
-	return term.w.exec("tmux", append([]string{"-u", "-f", "/dev/null", "-S", term.w.root + "/tmux"}, args...)...).succeeds()
+	return term.w.exec("tmux", append([]string{"-u", "-f", "/dev/null", "-S", term.socket}, args...)...).succeeds()
 }
 
 func (term terminal) enter(line string) {
@@ -42,14 +48,19 @@ func (term terminal) enter(line string) {
 	term.tmux("send-keys", "Enter")
 }
 
-// shows returns the screen once it has all the parts. tmux has no event for that.
+func (term terminal) press(keys ...string) { term.tmux(append([]string{"send-keys"}, keys...)...) }
+
+// shows returns the screen once it has all the parts, and none of those that begin with "!". tmux has no event for that.
 func (term terminal) shows(parts ...string) string {
 	term.w.t.Helper()
 	frames := time.NewTicker(25 * time.Millisecond)
 	defer frames.Stop()
 	for deadline := time.Now().Add(patience); ; <-frames.C {
 		screen := term.tmux("capture-pane", "-p")
-		if !slices.ContainsFunc(parts, func(part string) bool { return !strings.Contains(screen, part) }) {
+		if !slices.ContainsFunc(parts, func(part string) bool {
+			part, absent := strings.CutPrefix(part, "!")
+			return strings.Contains(screen, part) == absent
+		}) {
 			return screen
 		}
 		if time.Now().After(deadline) {

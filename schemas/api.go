@@ -132,6 +132,9 @@ type ListRequest struct {
 	Cursor     string `json:"cursor,omitempty" pattern:"^[uh][0-9]{1,19}$" jsonschema:"The next of the previous page."`
 }
 
+// SettledCursor begins a list at the settled runs.
+const SettledCursor = "h0"
+
 // RunPage is the reply to a ListRequest.
 type RunPage struct {
 	Runs []Run  `json:"runs"`

@@ -91,6 +91,14 @@ type Run struct {
 	Undelivered        []string `json:"undelivered,omitempty" jsonschema:"The openings of accepted messages that the child never read."`
 }
 
+// Resumable reports whether the run has ended with work left that a resume takes up.
+func (r *Run) Resumable() bool {
+	if r.Kind == KindWorkflow && r.State == Succeeded {
+		return r.Steps != nil && r.Steps.Failed > 0
+	}
+	return r.State == Failed || r.State == TimedOut || r.State == Orphaned || r.Kind == KindWorkflow && r.State == Cancelled
+}
+
 // Worktree is the private copy of a git checkout in which a run works.
 type Worktree struct {
 	Path     string `json:"path" jsonschema:"It is removed once its changes are saved."`

@@ -100,7 +100,7 @@ func resolve(build api.PluginBuild) {
 		source, err := builtin.ReadFile("builtin/" + args.Path)
 		return api.OnLoadResult{Contents: new(string(source)), Loader: api.LoaderTS}, err
 	})
-	build.OnLoad(api.OnLoadOptions{Filter: suffix.String(), Namespace: "file"}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
+	build.OnLoad(api.OnLoadOptions{Filter: suffix.String() + `|\.m?ts$`, Namespace: "file"}, func(args api.OnLoadArgs) (api.OnLoadResult, error) {
 		source, err := files.ReadSmall(args.Path)
 		return api.OnLoadResult{Contents: &source, Loader: api.LoaderTS}, err
 	})

@@ -64,7 +64,7 @@ func (c Catalog) add(path, scope string) {
 	var about struct{ Name, Description string }
 	source, _ := Source(found)
 	about.Name, about.Description = literals(source)
-	if companion, err := files.ReadSmall(suffix.ReplaceAllString(path, ".workflow.json")); err == nil && scope != roles.BuiltIn {
+	if companion, err := files.ReadSmall(strings.TrimSuffix(path, filepath.Ext(path)) + ".json"); err == nil && scope != roles.BuiltIn {
 		_ = json.Unmarshal([]byte(companion), &about)
 	}
 	found.Name = text.Line(cmp.Or(about.Name, suffix.ReplaceAllString(filepath.Base(path), "")), 64)
@@ -95,7 +95,13 @@ func Source(definition schemas.Workflow) (string, error) {
 
 // literals returns the name and the description in a file's call of defineWorkflow, where they are constant.
 func literals(source string) (name, description string) {
-	plain := api.Transform(source, api.TransformOptions{Loader: api.LoaderTS, Format: api.FormatCommonJS, Target: api.ES2017, MinifySyntax: true})
+	options := api.TransformOptions{Loader: api.LoaderTS, Format: api.FormatCommonJS, Target: api.ES2017, MinifySyntax: true}
+	options.Supported = map[string]bool{"dynamic-import": false}
+	plain := api.Transform(source, options)
+	// Only a module can await at its top level, and the parser below knows no modules.
+	if len(plain.Errors) > 0 {
+		plain = api.Transform(strings.ReplaceAll(source, "await ", ""), options)
+	}
 	tree, err := parser.ParseFile(nil, "", plain.Code, 0, parser.WithDisableSourceMaps)
 	if err != nil {
 		return "", ""

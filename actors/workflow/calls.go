@@ -56,13 +56,13 @@ func (c *core) call(m frame) *schemas.Error {
 		if grouped {
 			name, group = name+"."+strconv.Itoa(i), name
 		}
-		s, refusal := c.step(name, group, spec)
+		s, refusal := c.step(name, group, m.After, spec)
 		if refusal != nil {
 			return refusal
 		}
 		k.steps = append(k.steps, s)
 	}
-	if limit := c.program.Limits.Nodes; c.progress.Steps.Total+c.groups > limit {
+	if limit := c.program.Limits.Nodes; c.nodes > limit {
 		return schemas.Errorf(schemas.WorkflowLimit, "the call at %s passes the limit of %d steps and groups; raise maxWorkflowNodes, then resume the run", k.name, limit)
 	}
 	c.open[k.number] = k

@@ -35,7 +35,9 @@ type core struct {
 	steps map[string]*step
 	// occurrences counts a script's calls, and any workflow's notes, by their content.
 	occurrences map[string]int
-	groups      int
+	// groups holds the size of each that the code has come to, and nodes counts those and every try at a step.
+	groups map[string]int
+	nodes  int
 	// children holds those that are under way, by their step's key.
 	children map[string]*child
 
@@ -113,7 +115,7 @@ type (
 
 func newCore(start wire.Start) *core {
 	return &core{
-		start: start, steps: map[string]*step{}, occurrences: map[string]int{}, children: map[string]*child{},
+		start: start, steps: map[string]*step{}, occurrences: map[string]int{}, groups: map[string]int{}, children: map[string]*child{},
 		calls: calls{open: map[int]*call{}}, reporting: reporting{progress: wire.Progress{Attempt: start.Attempt}},
 	}
 }

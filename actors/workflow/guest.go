@@ -6,6 +6,7 @@ import (
 	"errors"
 	"os/exec"
 	"slices"
+	"strings"
 	"syscall"
 	"time"
 
@@ -131,7 +132,7 @@ func (w *workflow) command(ctx context.Context, program *wire.Program, b *guestp
 	}
 	env := append(slices.Clip(spec.Env), string(w.env.Scope.Guests()), string(w.env.Scope.Run(b.RunID, w.start.Attempt.Generation)))
 	cmd := pi.Bare(ctx, spec.Command, env, entry)
-	cmd.Dir = spec.Dir
+	cmd.Dir, cmd.Stdin = spec.Dir, strings.NewReader("")
 	return cmd, func(exit piped.Exit, spoke bool) *schemas.Error {
 		if !spoke {
 			return pi.FailedToStart(ctx, spec.Command, env, exit)

@@ -126,6 +126,14 @@ func (c *core) count(s *step) {
 	c.changed()
 }
 
+// uncount takes back a failure whose step is tried again.
+func (c *core) uncount(s *step) {
+	tally := c.progress.Steps
+	if tally.Total, tally.Failed = tally.Total-1, tally.Failed-1; !s.ran {
+		tally.Reused--
+	}
+}
+
 func (c *core) changed() { c.stale = true }
 
 // reportChanges waits for the end of the pause that follows a report.
@@ -181,9 +189,13 @@ func (c *core) snapshot() snapshot {
 // leftovers says what a workflow's result would hide: failed steps, and patches that are not applied.
 func (c *core) leftovers() (warnings []string) {
 	var failed, patched []string
+	standing := map[string]bool{}
+	for _, s := range c.steps {
+		standing[s.key] = s.result != nil && !s.failed()
+	}
 	for _, past := range c.book.Steps() {
-		if past.Ended != nil && past.Ended.Changes != nil && past.Ended.Changes.Files > 0 {
-			patched = append(patched, past.Ended.Result.RunID)
+		if end := past.Ended; end != nil && end.Changes != nil && end.Changes.Files > 0 && standing[past.StepID] {
+			patched = append(patched, end.Result.RunID)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(c.steps)) {
@@ -192,7 +204,7 @@ func (c *core) leftovers() (warnings []string) {
 		}
 	}
 	if failed != nil && c.outcome.State == schemas.Succeeded {
-		warnings = append(warnings, fmt.Sprintf("%s failed (%s); resuming %s reruns only what failed",
+		warnings = append(warnings, fmt.Sprintf("%s failed (%s); resuming %s reruns what failed, and what was built on that",
 			text.Count(len(failed), "step"), text.Line(strings.Join(failed, ", "), 200), c.start.Attempt.RunID))
 	}
 	if patched != nil && !c.outcome.Interrupted {

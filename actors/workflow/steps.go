@@ -59,15 +59,19 @@ func fieldsOf(spec schemas.StepSpec) map[string]string {
 }
 
 // step returns the step that a call means. A script's is named by its content and its occurrence.
-// A definition's id means the same step each time, except that a failed one is tried again.
-func (c *core) step(name, group string, spec schemas.StepSpec) (*step, *schemas.Error) {
+// A definition's id means the same step each time, except that a failed one is tried again, as is
+// a script's that is asked for right after its own failure.
+func (c *core) step(name, group, after string, spec schemas.StepSpec) (*step, *schemas.Error) {
 	fields, label := fieldsOf(spec), name
-	if name == "" {
+	if cause := c.steps[after]; cause != nil && cause.failed() && maps.Equal(cause.begun.Fields, fields) {
+		name, label = after, cause.begun.Label
+	} else if name == "" {
 		name, label = c.occurrence(journal.Digest(fields)), fmt.Sprint("agent-", c.progress.Steps.Total+1)
 	}
 	s := &step{name: name, key: name, try: 1, spec: spec}
 	if known := c.steps[name]; known != nil && known.failed() {
 		s.try, s.key = known.try+1, tryKey(name, known.try+1)
+		c.uncount(known)
 	} else if known != nil {
 		if changed := difference(known.begun.Fields, fields); changed != nil {
 			return nil, schemas.Errorf(schemas.WorkflowDrift, "the step %q is called twice, with another %s; give each call its own id", name, strings.Join(changed, ", "))
@@ -81,6 +85,7 @@ func (c *core) step(name, group string, spec schemas.StepSpec) (*step, *schemas.
 	}
 	c.steps[name] = s
 	c.progress.Steps.Total++
+	c.nodes++
 	c.addPhase(s.begun.Phase)
 	return s, c.drift(s.key, fields)
 }
@@ -98,7 +103,11 @@ func (c *core) group(id string, size int) *schemas.Error {
 		return schemas.Errorf(schemas.WorkflowLimit, "the group %q has %d steps, and maxFanout is %d within a hardMaxFanout of %d; raise them, then resume the run",
 			id, size, limits.Fanout, limits.HardFanout)
 	}
-	c.groups++
+	if earlier, called := c.groups[id]; called && earlier != size {
+		return schemas.Errorf(schemas.WorkflowDrift, "the group %q is called twice, with another length; give each call its own id", id)
+	}
+	c.groups[id] = size
+	c.nodes++
 	fields := map[string]string{"length": fmt.Sprint(size)}
 	drift := c.drift(id, fields)
 	if past := c.book.Step(id); drift == nil && (past == nil || !maps.Equal(past.Fields, fields)) {
@@ -108,7 +117,7 @@ func (c *core) group(id string, size int) *schemas.Error {
 }
 
 // drift refuses a spec that is not the journal's. It lets pass one whose step was refused, and one
-// that follows from a failure which has since been rerun, unless that would redo a writer's work.
+// that follows from a failure which has since been rerun, unless a writer could not be told of the change.
 func (c *core) drift(key string, fields map[string]string) *schemas.Error {
 	past := c.book.Step(key)
 	if past == nil {
@@ -116,7 +125,7 @@ func (c *core) drift(key string, fields map[string]string) *schemas.Error {
 	}
 	changed, last := difference(past.Fields, fields), cmp.Or(past.Ended, past.Before, &wire.Ended{})
 	refused := past.Ended != nil && past.Before == nil && last.Result.RunID == ""
-	continuable := last.Result.State != schemas.Succeeded && slices.Equal(changed, []string{"task"})
+	continuable := slices.Equal(changed, []string{"task"})
 	if changed == nil || refused || c.book.Outdated(past) && (!last.Mutated || continuable) {
 		return nil
 	}

@@ -2,6 +2,7 @@ package main
 
 import (
 	"errors"
+	"regexp"
 
 	"github.com/spf13/cobra"
 
@@ -12,6 +13,8 @@ import (
 type approvalFlag string
 
 const asItStands = "current"
+
+var looksLikeDigest = regexp.MustCompile(`^[0-9a-fA-F]{64}$`).MatchString
 
 func (f *approvalFlag) add(cmd *cobra.Command) {
 	cmd.Flags().StringVar((*string)(f), "approve-workflow", "", "let a project's workflow run, as it stands or only with this `SHA-256`")

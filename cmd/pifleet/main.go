@@ -58,7 +58,7 @@ Exit codes: 0 success, 1 a run, a patch or a check did not succeed, 2 wrong use,
 		}
 	}
 	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd(), a.sendCmd(), a.resumeCmd(), a.diffCmd(), a.applyCmd(), a.workflowCmd())
-	group("Watching", a.eventsCmd(), a.usageCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd(), a.doctorCmd())
+	group("Watching", a.topCmd(), a.eventsCmd(), a.usageCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd(), a.doctorCmd())
 	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.demoCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd(), a.laddersCmd())
 	root.SetCompletionCommandGroupID("Operating")
 	root.SetHelpCommandGroupID("Operating")

@@ -1,15 +1,11 @@
 package main
 
 import (
-	"slices"
-
 	"github.com/spf13/cobra"
 
-	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/project"
 	"github.com/pifleet/pifleet/internal/text"
-	"github.com/pifleet/pifleet/roles"
 	"github.com/pifleet/pifleet/schemas"
 )
 
@@ -22,7 +18,7 @@ func (a *app) rolesCmd() *cobra.Command {
 and the roles that it shadows. It needs no daemon.`,
 		Args: cobra.NoArgs,
 		RunE: from.locally(func(_ *cobra.Command, dir home.Dir, caller schemas.Caller) error {
-			catalog, warnings := rolesFor(dir, caller)
+			catalog, warnings := project.RolesFor(dir, caller)
 			defer a.warn(warnings...)
 			return a.print(catalog.Sorted(), a.out.Roles(catalog.Sorted())...)
 		}),
@@ -31,19 +27,9 @@ and the roles that it shadows. It needs no daemon.`,
 	return cmd
 }
 
-func rolesFor(dir home.Dir, caller schemas.Caller) (_ roles.Catalog, warnings []string) {
-	reader := &config.Reader{Home: dir}
-	standing, err := project.StandingOf(reader, caller, caller.Cwd)
-	if err != nil {
-		warnings = []string{err.Error()}
-	}
-	catalog := standing.Roles(reader, schemas.SpawnRequest{})
-	return catalog, slices.Concat(warnings, standing.Warnings, standing.Ignored(), catalog.Problems(), catalog.Doubts())
-}
-
 func (f *callerFlags) completeRoles(cmd *cobra.Command, _ []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	_ = f.locally(func(_ *cobra.Command, dir home.Dir, caller schemas.Caller) error {
-		catalog, _ := rolesFor(dir, caller)
+		catalog, _ := project.RolesFor(dir, caller)
 		for _, role := range catalog.Sorted() {
 			if role.Usable() {
 				names = append(names, cobra.CompletionWithDesc(text.Line(role.Name, 200), text.Line(role.Description, 80)))

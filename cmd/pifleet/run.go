@@ -8,9 +8,11 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/text/transform"
 
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/files"
 	"github.com/pifleet/pifleet/roles"
 	"github.com/pifleet/pifleet/schemas"
 )
@@ -86,7 +88,7 @@ func readText(ctx context.Context, args []string) (string, error) {
 	read := make(chan error, 1)
 	go func() {
 		var err error
-		task, err = io.ReadAll(io.LimitReader(os.Stdin, schemas.MaxTaskBytes+1))
+		task, err = io.ReadAll(io.LimitReader(transform.NewReader(os.Stdin, files.Decoder()), schemas.MaxTaskBytes+1))
 		read <- err
 	}()
 	select {

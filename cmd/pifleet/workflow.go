@@ -11,7 +11,6 @@ import (
 
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/extension"
-	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/files"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/project"
@@ -61,6 +60,8 @@ itself, and its id is printed.`,
 		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
 			request.Background, request.TimeoutMs = &background, milliseconds(timeout)
 			switch {
+			case approval == asItStands && slices.ContainsFunc(args, looksLikeDigest):
+				err = wrongUse("join the SHA-256 to its flag: --approve-workflow=SHA")
 			case script != "":
 				request.Script, err = readScript(cmd.Context(), script)
 			case len(args) > 0:
@@ -150,7 +151,7 @@ func (a *app) workflowLsCmd() *cobra.Command {
 		Long:    "List the definitions that can be run here, without running any. It needs no\ndaemon. For their runs, use `pifleet ls --kind workflow`.",
 		Args:    cobra.NoArgs,
 		RunE: from.locally(func(_ *cobra.Command, dir home.Dir, caller schemas.Caller) error {
-			definitions, warnings := workflowsFor(dir, caller)
+			definitions, warnings := project.WorkflowsFor(dir, caller)
 			defer a.warn(warnings...)
 			return a.print(definitions, a.out.Workflows(definitions)...)
 		}),
@@ -159,18 +160,9 @@ func (a *app) workflowLsCmd() *cobra.Command {
 	return cmd
 }
 
-func workflowsFor(dir home.Dir, caller schemas.Caller) (_ []schemas.Workflow, warnings []string) {
-	reader := &config.Reader{Home: dir}
-	standing, err := project.StandingOf(reader, caller, caller.Cwd)
-	if err != nil {
-		warnings = []string{err.Error()}
-	}
-	return standing.Workflows(reader).Sorted(), slices.Concat(warnings, standing.Warnings, standing.Ignored())
-}
-
 func (f *callerFlags) completeWorkflows(cmd *cobra.Command, args []string, _ string) (names []cobra.Completion, _ cobra.ShellCompDirective) {
 	_ = f.locally(func(_ *cobra.Command, dir home.Dir, caller schemas.Caller) error {
-		definitions, _ := workflowsFor(dir, caller)
+		definitions, _ := project.WorkflowsFor(dir, caller)
 		for _, definition := range definitions {
 			if len(args) == 0 {
 				names = append(names, cobra.CompletionWithDesc(definition.Name, definition.Description))

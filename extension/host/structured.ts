@@ -20,6 +20,7 @@ export class StructuredAnswer {
       label: wanted.tool,
       description: "Give your final answer. Call this once, last and by itself; it ends your work.",
       parameters: wanted.parameters as TSchema,
+      prepareArguments: (args) => this.#checked(args),
       execute: async (_id, args) => ({
         content: [{ type: "text", text: "Accepted." }],
         details: { json: this.#json(args) },
@@ -55,14 +56,27 @@ export class StructuredAnswer {
     if (!this.#wanted.orText) return { fault: missing };
     try {
       const value = JSON.parse(textOf(answer.content).replace(/^\s*```\w*|```\s*$/g, ""));
-      const call = { name: this.#wanted.tool, arguments: this.#wanted.wrapped ? { value } : value };
-      return { json: this.#json(validateToolArguments(this.tool, call as ToolCall)) };
+      return { json: this.#json(this.#checked(this.#wanted.wrapped ? { value } : value)) };
     } catch (error) {
       return { fault: `${missing}, and the final message is no such value: ${clip(describe(error).message, 2000)}` };
     }
   }
 
+  /** Pi's own check would turn a null into 0, false or "", and so invent an answer. */
+  #checked(given: unknown): object {
+    const taken = validateToolArguments(this.tool, { name: this.#wanted.tool, arguments: given } as ToolCall);
+    const [invented] = filledNulls(given, taken);
+    if (invented) throw new Error(`${invented} must not be null`);
+    return taken;
+  }
+
   #json(args: unknown): string {
     return JSON.stringify(this.#wanted.wrapped ? (args as { value: unknown }).value : args);
   }
+}
+
+function filledNulls(given: unknown, taken: unknown, path = ""): string[] {
+  if (given === null) return taken === null || taken === undefined ? [] : [path];
+  if (typeof given !== "object") return [];
+  return Object.entries(given).flatMap(([key, value]) => filledNulls(value, Object(taken)[key], `${path}/${key}`));
 }

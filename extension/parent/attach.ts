@@ -7,6 +7,7 @@ import { askSetup } from "./binary.ts";
 import { offer } from "./command.ts";
 import { COMMANDS } from "./commands.ts";
 import { Conversation } from "./conversation.ts";
+import { onDownThenEnter, openDashboard } from "./dashboard.ts";
 import { Human } from "./human.ts";
 import { printable } from "./lines.ts";
 import { Marker, unseenNews } from "./pending.ts";
@@ -121,17 +122,20 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, setup: Setup, { reason }
     }
     return { consume: true };
   });
+  const showDashboard = () =>
+    void openDashboard(ctx, conversation.trust.standing).catch(({ message }) => warn(message));
+  const stopHearingDown = onDownThenEnter(ctx, showDashboard, () => human.occupied);
   pi.events.emit("pi-ui-customization:status-options", { key: STATUS_KEY, preserveSelectedColors: true });
   const stopHearingStatus = pi.events.on("pi-ui-customization:activate-status", (data) => {
     const { key, sessionId = owner } = (data ?? {}) as { key?: string; sessionId?: string };
-    if (key !== STATUS_KEY || sessionId !== owner || human.occupied) return;
-    human.inspect(status.load.runs).catch(({ message }) => warn(message));
+    if (key === STATUS_KEY && sessionId === owner && !human.occupied && ctx.mode === "tui") showDashboard();
   });
 
   pi.on("session_shutdown", async ({ reason }) => {
     closed = true;
     marker.close();
     stopHearingKeys();
+    stopHearingDown();
     stopHearingStatus();
     const farewell = await conversation.close(reason === "quit" && setup.cancelOnExit);
     human.ask(undefined);

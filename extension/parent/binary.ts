@@ -19,10 +19,15 @@ export class Refusal extends Error {
   }
 }
 
+/** The installed binary, and the environment that points it at this Pi's fleet. */
+export function installed(): { binary: string; env: NodeJS.ProcessEnv } {
+  const { binary } = JSON.parse(readFileSync(join(import.meta.dirname, "pifleet.json"), "utf8"));
+  return { binary, env: { ...process.env, PI_CODING_AGENT_DIR: getAgentDir() } };
+}
+
 /** Runs a verb of the installed binary and returns its JSON. */
 export async function pifleet<T>(...args: string[]): Promise<T> {
-  const { binary } = JSON.parse(readFileSync(join(import.meta.dirname, "pifleet.json"), "utf8"));
-  const env = { ...process.env, PI_CODING_AGENT_DIR: getAgentDir() };
+  const { binary, env } = installed();
   try {
     return JSON.parse((await promisify(execFile)(binary, [...args, "--json"], { env })).stdout);
   } catch (error) {

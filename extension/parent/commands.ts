@@ -1,10 +1,12 @@
 // The slash commands.
-import type { Checkup } from "./api.gen.ts";
+import type { Checkup, Kind, Run } from "./api.gen.ts";
 import { pifleetAs } from "./binary.ts";
 import { piCommand } from "./caller.ts";
-import { type Command, tell } from "./command.ts";
+import { type Command, tell, tellOf } from "./command.ts";
+import { openDashboard } from "./dashboard.ts";
 import { editLadders } from "./ladders.ts";
 import { printable } from "./lines.ts";
+import { label } from "./rows.ts";
 import { workflowRun, workflowStatus } from "./workflow-commands.ts";
 
 const doctor: Command = {
@@ -27,4 +29,45 @@ const models: Command = {
   run: (ctx, args, { conversation }) => editLadders(ctx, conversation.trust.standing, args),
 };
 
-export const COMMANDS = [doctor, models, workflowRun, workflowStatus];
+/** Without a terminal of Pi's own to lend, the runs are listed instead. */
+const dashboard = (name: string, kind: Kind): Command => ({
+  name,
+  description: `Watch and take over this conversation's ${kind === "agent" ? "subagents" : "workflows"}: [runId]`,
+  async run(ctx, id, desk) {
+    if (ctx.mode !== "tui") return tellOf(ctx, kind, id, desk);
+    const tab = kind === "agent" ? "runs" : "workflows";
+    await openDashboard(ctx, desk.conversation.trust.standing, `--tab=${tab}`, ...(id ? ["--", id] : []));
+  },
+});
+
+const stop: Command = {
+  name: "subagents-stop",
+  description: "Stop one of this conversation's runs: [runId]",
+  async run(ctx, ref, { conversation }) {
+    const { fleet } = conversation;
+    const owner = ctx.sessionManager.getSessionId();
+    await fleet.start();
+    let run: Run | undefined;
+    if (ref) run = await fleet.request("get", { id: ref, owner });
+    else {
+      const listed = await fleet.request("list", { owner, unfinished: true, brief: true, limit: 1000 });
+      const runs = listed.runs.filter(({ stepId }) => !stepId).slice(0, 50);
+      if (runs.length === 0) return tell(ctx, "This conversation has no unfinished runs.");
+      const options = runs.map((one) => `${one.id} ${one.state} ${label(one)}`);
+      run = runs[options.indexOf((await ctx.ui.select("Stop which run?", options)) ?? "")];
+    }
+    if (!run) return;
+    const { state } = await fleet.request("cancel", { id: run.id, reason: "stopped by the user" });
+    tell(ctx, `${label(run)} [${run.id}] ${run.endedAt ? "had ended as" : "is"} ${state}.`);
+  },
+};
+
+export const COMMANDS = [
+  ...["subagents", "subagents-fleet", "agents"].map((name) => dashboard(name, "agent")),
+  dashboard("workflows", "workflow"),
+  stop,
+  doctor,
+  models,
+  workflowRun,
+  workflowStatus,
+];

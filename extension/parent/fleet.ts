@@ -9,6 +9,7 @@ interface Verbs {
   preview: [api.WorkflowRequest, api.Workflow];
   resume: [api.ResumeRequest, api.Sent];
   get: [api.RunRequest, api.Run];
+  list: [api.ListRequest, api.RunPage];
   wait: [api.WaitRequest, api.Run];
   cancel: [api.CancelRequest, api.Run];
   background: [api.RunRequest, api.Run];

@@ -1,10 +1,9 @@
 import type { ExtensionContext } from "@earendil-works/pi-coding-agent";
-import type { AnswerRequest, Dialog, Run } from "./api.gen.ts";
+import type { AnswerRequest, Dialog } from "./api.gen.ts";
 import type { Fleet } from "./fleet.ts";
 import { oneLine, printable } from "./lines.ts";
-import { label } from "./rows.ts";
 
-/** The dialogs that the human sees: children's questions, and the list of runs. */
+/** Puts children's questions to the human. */
 export class Human {
   /** Whether any extension's dialog is open. Ours wait for it, and no key is taken from it. */
   occupied = false;
@@ -32,17 +31,6 @@ export class Human {
         return withdrawn.signal.aborted ? undefined : this.#fleet.request("answer", answer);
       })
       .catch(() => this.ask(undefined));
-  }
-
-  /** Lists the runs, and offers to stop the one that is chosen. */
-  async inspect(runs: Run[]): Promise<void> {
-    const { ui } = this.#ctx;
-    const options = runs.map((run) => `${run.id} ${run.state} ${label(run)}`);
-    const run = runs[options.indexOf((await ui.select("Subagents", options)) ?? "")];
-    if (run?.endedAt) ui.notify(`The output of ${run.id} is in ${printable(run.outputArtifact)}`);
-    else if (run && (await ui.confirm(`Stop ${label(run)}?`, "The model is told, with the output so far."))) {
-      await this.#fleet.request("cancel", { id: run.id, reason: "stopped by the user" });
-    }
   }
 
   async #show({ kind, agent, runId, title, message = "", options = [] }: Dialog, signal: AbortSignal) {

@@ -3,14 +3,13 @@ import type { ExtensionCommandContext } from "@earendil-works/pi-coding-agent";
 import { matchesKey } from "@earendil-works/pi-tui";
 import type { Run, Workflow, WorkflowRequest } from "./api.gen.ts";
 import { pifleetAs } from "./binary.ts";
-import { type Command, type Desk, tell } from "./command.ts";
+import { type Command, type Desk, tell, tellOf, UNSEEN } from "./command.ts";
 import type { Call } from "./conversation.ts";
 import { oneLine, printable } from "./lines.ts";
 import { attendedRows } from "./rows.ts";
 import { textOf } from "./tool.ts";
 
 const WIDGET = "pifleet-workflow";
-const UNSEEN: Omit<Call, "signal"> = { id: "command", toolset: "run", show() {} };
 
 const definitions = ({ conversation }: Desk) => pifleetAs<Workflow[]>(conversation.trust.standing, "workflow", "ls");
 
@@ -39,11 +38,7 @@ export const workflowRun: Command = {
 export const workflowStatus: Command = {
   name: "workflow-status",
   description: "List this conversation's workflow runs, or show one's steps: [runId]",
-  async run(ctx, id, { conversation }) {
-    const report = (call: Call) =>
-      conversation.report(call, id ? { view: "check", ids: [id] } : { view: "list", kind: "workflow" });
-    tell(ctx, printable(textOf(await conversation.use(UNSEEN, undefined, report))));
-  },
+  run: (ctx, id, desk) => tellOf(ctx, "workflow", id, desk),
 };
 
 /** A project's workflow is shown for approval when it starts, whatever the setting. */

@@ -28,7 +28,7 @@ export default async function guest(): Promise<never> {
   const fail = (error: unknown) => channel.end(failure(error, beginning));
   process.on("uncaughtException", fail).on("unhandledRejection", fail);
   process.once("beforeExit", () => fail(NEVER_SETTLES));
-  for (const level of ["log", "info", "warn", "error"] as const) {
+  for (const level of ["debug", "log", "info", "warn", "error"] as const) {
     console[level] = (...parts) => channel.send({ type: "log", text: format(...parts) });
   }
   return run(channel, beginning).then((result) => channel.end({ type: "done", value: result }), fail);

@@ -49,6 +49,7 @@ export interface GuestFrame {
   call?: number;
   at?: string;
   id?: string;
+  after?: string;
   specs?: unknown[];
   group?: Group;
   code?: string;

@@ -57,7 +57,7 @@ func (s *Service) prepareToContinue(ctx context.Context, send *wire.Send, reques
 	case request.Text != "" || slices.Contains(past.Senders, send.RequestID):
 	case run.Kind == schemas.KindWorkflow:
 		err = s.renew(ctx, run, schemas.ResumeRequest{Approval: approval, Caller: request.Caller})
-	case run.State == schemas.Succeeded || run.State == schemas.Cancelled:
+	case !run.Resumable():
 		err = schemas.Errorf(schemas.WrongState, "the run %s ended as %s, so there is nothing to resume; send it a message to continue it", run.ID, run.State)
 	}
 	if err != nil {

@@ -39,7 +39,7 @@ func (s *Service) workflow(ctx context.Context, request schemas.WorkflowRequest)
 
 // renew stores the program of a settled workflow's next generation.
 func (s *Service) renew(ctx context.Context, run *schemas.Run, request schemas.ResumeRequest) error {
-	if run.State == schemas.Succeeded && (run.Steps == nil || run.Steps.Failed == 0) {
+	if !run.Resumable() {
 		return schemas.Errorf(schemas.WrongState, "the workflow %s and all its steps succeeded, so there is nothing to resume", run.ID)
 	}
 	program, err := s.Ledger.Program(ctx, run.ID, run.Generation)

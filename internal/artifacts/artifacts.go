@@ -36,6 +36,7 @@ const (
 	Result   = "result.json"
 	Script   = "script.js"
 	Bundle   = "bundle.mjs"
+	Report   = "report.md"
 )
 
 const chunkBytes = 512 << 10

@@ -2,13 +2,10 @@ package config
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"os"
-	"path/filepath"
 	"strings"
 
 	"github.com/pifleet/pifleet/internal/files"
@@ -50,12 +47,7 @@ func SetLadder(path, role string, ladder []schemas.Rung) error {
 	if err := errors.Join(json.Indent(&indented, edited, "", "  "), new(Config).parse(path, string(edited), false)); err != nil {
 		return schemas.Errorf(schemas.InvalidRequest, "%v", err)
 	}
-	// A dotfile manager's link stays a link.
-	linked, _ := filepath.EvalSymlinks(path)
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	return files.Replace(cmp.Or(linked, path), append(indented.Bytes(), '\n'))
+	return files.Rewrite(path, append(indented.Bytes(), '\n'))
 }
 
 // withMember changes one member of a valid JSON object, which may be absent. A nil value removes it.

@@ -3,6 +3,7 @@ package demo
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -66,26 +67,48 @@ var cast = []part{
 
 func (p part) request(cwd string) schemas.SpawnRequest {
 	request := schemas.SpawnRequest{Agent: p.name, Role: p.role, Task: p.task, Cwd: cwd}
+	if p.role == "worker" {
+		request.Workspace = schemas.WorkspaceWorktree
+	}
 	if p.ends == schemas.TimedOut {
 		request.TimeoutMs = 6000
 	}
 	return request
 }
 
+// survey is the workflow that the dashboard also shows.
+const survey = `export const meta = {name: "survey", description: "Read each file, then sum up"};
+phase("Read");
+const notes = await parallel(["greet.sh", "test.sh", "README.md"].map((file) => () => agent("Describe " + file, {label: file, role: "scout"})));
+log("read", notes.length, "files");
+phase("Sum up");
+return (await agent("Sum up the notes", {label: "summary", role: "planner"})).output;`
+
+func partFor(task string) part {
+	if at := slices.IndexFunc(cast, func(p part) bool { return p.task == task }); at >= 0 {
+		return cast[at]
+	}
+	if file, ok := strings.CutPrefix(task, "Describe "); ok {
+		return part{calls: []call{{"read", map[string]any{"path": file}}}, answer: "`" + file + "` says:\n\n> %s"}
+	}
+	return part{answer: "## Summary\n\n- `greet.sh` greets, with a **typo**\n- `test.sh` checks it\n\nThat answers: %s"}
+}
+
 func script(request scripted.Request, response *scripted.Response) {
 	response.Pause(600 * time.Millisecond)
-	for _, p := range cast {
-		switch turn := request.Turn(); {
-		case p.task != request.Task():
-		case p.ends == schemas.Failed:
-			response.Fail(http.StatusForbidden, "this refusal is part of the demo")
-		case turn < len(p.calls):
-			response.Call(p.calls[turn].tool, p.calls[turn].arguments)
-		default:
-			for word := range strings.SplitAfterSeq(fmt.Sprintf(p.answer, strings.Join(strings.Fields(request.Last()), " ")), " ") {
-				response.Say(word)
-				response.Pause(50 * time.Millisecond)
-			}
+	p, turn := partFor(request.Task()), request.Turn()
+	if request.Messages[len(request.Messages)-1].Role == "user" && request.Last() != request.Task() {
+		p = part{answer: "I am only a script, but I have read this: %s"}
+	}
+	switch {
+	case p.ends == schemas.Failed:
+		response.Fail(http.StatusForbidden, "this refusal is part of the demo")
+	case turn < len(p.calls):
+		response.Call(p.calls[turn].tool, p.calls[turn].arguments)
+	default:
+		for word := range strings.SplitAfterSeq(fmt.Sprintf(p.answer, strings.Join(strings.Fields(request.Last()), " ")), " ") {
+			response.Say(word)
+			response.Pause(50 * time.Millisecond)
 		}
 	}
 }

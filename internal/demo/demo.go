@@ -2,15 +2,23 @@
 package demo
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
+	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/dashboard"
 	"github.com/pifleet/pifleet/internal/display"
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/home"
@@ -19,8 +27,9 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
-// Run plays the demo and returns its runs. It fails if one ends otherwise than scripted.
-func Run(ctx context.Context, binary string, screen *display.Screen) (runs []schemas.Run, err error) {
+// Run plays the demo and returns its runs. It fails if one ends otherwise than scripted, unless
+// the user has had the dashboard to do as they like.
+func Run(ctx context.Context, binary string, screen *display.Screen, interactive bool) (runs []schemas.Run, err error) {
 	root, err := os.MkdirTemp("", "pifleet-demo-")
 	if err != nil {
 		return nil, err
@@ -32,7 +41,7 @@ func Run(ctx context.Context, binary string, screen *display.Screen) (runs []sch
 	}
 	defer func() { _ = model.Close() }()
 	s := &stage{root: root, dir: home.Dir(filepath.Join(root, "agent")), screen: screen}
-	if err := errors.Join(model.Configure(s.dir), s.furnish()); err != nil {
+	if err := errors.Join(model.Configure(s.dir), s.furnish(ctx)); err != nil {
 		return nil, err
 	}
 
@@ -54,6 +63,9 @@ func Run(ctx context.Context, binary string, screen *display.Screen) (runs []sch
 	if runs, err = s.spawn(ctx); err != nil {
 		return nil, err
 	}
+	if interactive {
+		return runs, s.offerDashboard(ctx)
+	}
 	if err := s.watch(ctx, runs); err != nil {
 		return nil, err
 	}
@@ -69,7 +81,7 @@ type stage struct {
 
 func (s *stage) checkout() string { return filepath.Join(s.root, "project") }
 
-func (s *stage) furnish() error {
+func (s *stage) furnish(ctx context.Context) error {
 	err := errors.Join(
 		os.Mkdir(s.checkout(), 0o700),
 		os.WriteFile(s.dir.Path(config.FileName), fmt.Appendf(nil, `{"maxConcurrency": %d}`, slots), 0o600),
@@ -77,18 +89,38 @@ func (s *stage) furnish() error {
 	for name, content := range project {
 		err = errors.Join(err, os.WriteFile(filepath.Join(s.checkout(), name), []byte(content), 0o600))
 	}
+	for _, args := range []string{"init", "add .", "-c user.name=demo -c user.email=demo@example.com commit -m greet"} {
+		git := exec.CommandContext(ctx, "git", strings.Fields(args)...)
+		git.Dir, git.Env = s.checkout(), s.env()
+		err = cmp.Or(err, git.Run())
+	}
 	return err
 }
 
-// spawn gives the children none of the user's environment but the way to Pi.
-func (s *stage) spawn(ctx context.Context) (runs []schemas.Run, err error) {
-	env := []string{"HOME=" + s.root, "PI_OFFLINE=1"}
-	for _, name := range []string{"PATH", "PI_SUBAGENTS_PI_BIN"} {
-		env = append(env, name+"="+os.Getenv(name))
+// env gives the children none of the user's environment but the way to Pi.
+func (s *stage) env() []string {
+	return []string{"HOME=" + s.root, "PI_OFFLINE=1", "PATH=" + os.Getenv("PATH"), "PI_SUBAGENTS_PI_BIN=" + os.Getenv("PI_SUBAGENTS_PI_BIN")}
+}
+
+func (s *stage) offerDashboard(ctx context.Context) error {
+	caller := schemas.Caller{Cwd: s.checkout()}
+	env, err := envfile.Write(s.dir, s.env())
+	if err == nil {
+		_, err = s.fleet.Workflow(ctx, schemas.WorkflowRequest{Script: survey, Caller: schemas.Caller{Cwd: caller.Cwd, Env: env}})
 	}
+	if err != nil {
+		return err
+	}
+	defer s.screen.Print("For your own Pi and models: make install, then pifleet top")
+	return dashboard.Run(ctx, dashboard.Options{
+		Fleet: s.fleet, Home: s.dir, Caller: caller, Notice: "A demo: real Pi and a scripted model. One run hangs and one fails, on purpose.",
+	})
+}
+
+func (s *stage) spawn(ctx context.Context) (runs []schemas.Run, err error) {
 	for _, p := range cast {
 		request := p.request(s.checkout())
-		if request.Caller.Env, err = envfile.Write(s.dir, env); err != nil {
+		if request.Caller.Env, err = envfile.Write(s.dir, s.env()); err != nil {
 			return nil, err
 		}
 		run, err := s.fleet.Spawn(ctx, request)
@@ -100,34 +132,32 @@ func (s *stage) spawn(ctx context.Context) (runs []schemas.Run, err error) {
 	return runs, nil
 }
 
-// watch keeps runs current until all have settled: as a live table on a
-// terminal, and elsewhere as a line for each change of state.
+// watch prints a line for each change of state, until all the runs have settled.
 func (s *stage) watch(ctx context.Context, runs []schemas.Run) error {
-	defer s.screen.Redraw()
-	frames := time.NewTicker(100 * time.Millisecond)
-	defer frames.Stop()
-	for unfinished := true; unfinished; <-frames.C {
-		unfinished = false
-		for i, before := range runs {
-			run, err := s.fleet.Get(ctx, before.ID)
-			if err != nil {
-				return err
+	var waits errgroup.Group
+	var printing sync.Mutex
+	for i := range runs {
+		waits.Go(func() error {
+			for run := &runs[i]; !run.State.Settled(); {
+				next, err := s.fleet.Wait(ctx, schemas.WaitRequest{ID: run.ID, ChangedAfter: run.UpdatedAt})
+				if err != nil {
+					return err
+				}
+				if next.State != run.State {
+					printing.Lock()
+					s.screen.Print(s.screen.Summary(&next, time.Now()))
+					printing.Unlock()
+				}
+				*run = next
 			}
-			if run.State != before.State && !s.screen.Terminal() {
-				s.screen.Print(s.screen.Summary(&run, time.Now()))
-			}
-			runs[i], unfinished = run, unfinished || !run.State.Settled()
-		}
-		s.screen.Redraw(s.screen.Runs(runs, time.Now())...)
+			return nil
+		})
 	}
-	return nil
+	return waits.Wait()
 }
 
 func (s *stage) review(runs []schemas.Run, peak int) error {
-	if !s.screen.Terminal() {
-		s.screen.Print("")
-	}
-	s.screen.Print(append(s.screen.Runs(runs, time.Now()), "")...)
+	s.screen.Print(slices.Concat([]string{""}, s.screen.Runs(runs, time.Now()), []string{""})...)
 	for i, run := range runs {
 		if run.State != cast[i].ends || run.Error != nil && run.Error.Code != schemas.Timeout && run.Error.Code != schemas.ProviderError {
 			return fmt.Errorf("the demo's run %s ended as %s. %s", run.Agent, run.State, text.Doing(&run))

@@ -24,9 +24,9 @@ func (s *Screen) Roles(all []roles.Role) (lines []string) {
 		default:
 			heading += text.Line(role.Description, detailWidth)
 		}
-		source, tools := homely(role.Source), ""
+		source, tools := Homely(role.Source), ""
 		for _, shadowed := range role.Shadows {
-			source += "\nshadows " + homely(shadowed)
+			source += "\nshadows " + Homely(shadowed)
 		}
 		if role.Usable() {
 			tools = toolsOf(role)
@@ -48,8 +48,8 @@ func toolsOf(role roles.Role) string {
 	return tools
 }
 
-// homely writes the home directory as ~.
-func homely(path string) string {
+// Homely writes the home directory as ~.
+func Homely(path string) string {
 	userHome, _ := os.UserHomeDir()
 	if rest, ok := strings.CutPrefix(path, userHome+"/"); ok && userHome != "" {
 		return "~/" + rest

@@ -28,6 +28,9 @@ func New(file *os.File) *Screen {
 	return &Screen{file: file, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
 }
 
+// Styled is a screen without a file, for a caller that draws the lines itself.
+func Styled() *Screen { return &Screen{colour: true} }
+
 // Terminal reports whether a person is likely to be watching.
 func (s *Screen) Terminal() bool { return s.terminal }
 

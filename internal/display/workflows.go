@@ -14,7 +14,7 @@ import (
 func (s *Screen) Workflows(all []schemas.Workflow) []string {
 	rows := [][]string{{"NAME", "SOURCE", "DESCRIPTION"}}
 	for _, definition := range all {
-		rows = append(rows, []string{definition.Name, text.Line(homely(workflows.Origin(definition)), detailWidth), definition.Description})
+		rows = append(rows, []string{definition.Name, text.Line(Homely(workflows.Origin(definition)), detailWidth), definition.Description})
 	}
 	return s.Table(rows)
 }

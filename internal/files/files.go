@@ -19,9 +19,12 @@ func ReadText(path string) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	decoded, _, err := transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), raw)
+	decoded, _, err := transform.Bytes(Decoder(), raw)
 	return strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(decoded)), err
 }
+
+// Decoder turns text into UTF-8 by its byte order mark.
+func Decoder() transform.Transformer { return unicode.BOMOverride(unicode.UTF8.NewDecoder()) }
 
 // ReadSmall is ReadText for a file that someone else may have put there: it refuses a device, a pipe or a huge file.
 func ReadSmall(path string) (string, error) {
@@ -93,4 +96,20 @@ func replace(path string, write func(*os.File) error) error {
 		_ = os.Remove(temp.Name())
 	}
 	return err
+}
+
+// Rewrite is Replace for a file of the user's. A dotfile manager's link stays a link, and the file keeps its mode.
+func Rewrite(path string, content []byte) error {
+	if linked, err := filepath.EvalSymlinks(path); err == nil {
+		path = linked
+	}
+	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
+		return err
+	}
+	return replace(path, func(temp *os.File) error {
+		if old, err := os.Stat(path); err == nil {
+			_ = temp.Chmod(old.Mode())
+		}
+		return Bytes(content)(temp)
+	})
 }

@@ -57,7 +57,7 @@ func (e Exit) LastWords() string {
 }
 
 // Start starts a command that was made with a context, in a session of its own.
-// Its input stays open until it ends or this process does.
+// Unless it has an input, that stays open until it ends or this process does.
 func Start(cmd *exec.Cmd) (*Process, error) {
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
 	cmd.Cancel, cmd.WaitDelay = func() error { return cmd.Process.Signal(syscall.SIGTERM) }, termGrace
@@ -72,7 +72,10 @@ func Start(cmd *exec.Cmd) (*Process, error) {
 	}
 	defer func() { _ = theirStderr.Close() }()
 	cmd.ExtraFiles, cmd.Stderr = []*os.File{theirPipe}, theirStderr
-	if _, err = cmd.StdinPipe(); err == nil {
+	if cmd.Stdin == nil {
+		_, err = cmd.StdinPipe()
+	}
+	if err == nil {
 		err = cmd.Start()
 	}
 	if err != nil {

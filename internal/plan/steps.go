@@ -96,7 +96,7 @@ func structure(launch *wire.Launch, schema json.RawMessage, orText bool) error {
 	var top map[string]json.RawMessage
 	err := json.Unmarshal(schema, &top)
 	if err == nil {
-		_, err = validate.Compile(schema)
+		err = validate.Schema(schema)
 	}
 	if err != nil {
 		return schemas.Errorf(schemas.BadWorkflow, "the step's schema is not a JSON Schema object: %s", text.Line(err.Error(), 400))

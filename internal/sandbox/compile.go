@@ -32,6 +32,9 @@ var (
 
 // compile returns a program whose value is the script as an async function, and the script's meta.
 func compile(script string) (_ *goja.Program, meta guestpipe.Meta, _ error) {
+	if rest, shebang := strings.CutPrefix(script, "#!"); shebang {
+		script = "//" + rest
+	}
 	source := opening + script + closing
 	tree, offset, err := parse(source)
 	metaAt := -1

@@ -40,7 +40,8 @@ type guest struct {
 	calls    int
 	waiting  map[int]func(guestpipe.Result) error
 	rejected []*goja.Promise
-	// random and now belong to the branch of the script that is running.
+	// after, random and now belong to the branch of the script that is running.
+	after  string
 	random *rand.Rand
 	now    int64
 }
@@ -138,7 +139,7 @@ func (g *guest) host() map[string]any {
 // enter begins a branch. Its clock and random numbers follow from what led
 // to it alone, so they replay in whatever order other branches finish.
 func (g *guest) enter(cause string, now int64) {
-	g.random, g.now = rand.New(rand.NewChaCha8(sha256.Sum256([]byte(g.Seed+cause)))), now
+	g.after, g.random, g.now = "", rand.New(rand.NewChaCha8(sha256.Sum256([]byte(g.Seed+cause)))), now
 }
 
 func (g *guest) call(spec, at string) *goja.Promise {
@@ -146,11 +147,12 @@ func (g *guest) call(spec, at string) *goja.Promise {
 	g.calls++
 	called := g.now
 	g.waiting[g.calls] = func(result guestpipe.Result) error {
-		g.enter(result.StepID, max(called, result.EndedAt))
+		g.enter(result.StepID+result.RunID, max(called, result.EndedAt))
+		g.after = result.StepID
 		encoded, _ := json.Marshal(result)
 		return resolve(string(encoded))
 	}
-	g.send(guestpipe.GuestFrame{Type: guestpipe.Call, Call: g.calls, At: at, Specs: []json.RawMessage{json.RawMessage(spec)}})
+	g.send(guestpipe.GuestFrame{Type: guestpipe.Call, Call: g.calls, At: at, After: g.after, Specs: []json.RawMessage{json.RawMessage(spec)}})
 	return promise
 }
 

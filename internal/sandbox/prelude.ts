@@ -28,13 +28,23 @@ const { parse, stringify } = JSON;
 
 function specOf(task: unknown, options: Options): StepSpec {
   if (typeof task !== "string" || !task.trim()) throw new TypeError("agent() takes a prompt, as a string");
+  if (typeof options !== "object") throw new TypeError("agent() takes its options as an object");
   const unknown = Object.keys(options).find((key) => !OPTIONS.includes(key));
   if (unknown) throw new TypeError(`agent() has no option ${unknown}; its options are {${OPTIONS.join(", ")}}`);
   const { schema, provider, model, effort, role, worktree, ...same } = options;
   if (provider && !model) throw new TypeError("provider needs a model; give both or neither");
   const workspace = typeof worktree === "boolean" ? (worktree ? "worktree" : "shared") : worktree;
   const named = provider ? `${provider}/${model}` : model;
-  return { ...same, task, agent: role, model: named, thinking: effort, workspace, output: schema };
+  return {
+    ...same,
+    label: same.label?.toString(),
+    task,
+    agent: role,
+    model: named,
+    thinking: effort,
+    workspace,
+    output: schema,
+  };
 }
 
 function outcomeOf({ state, output, error, runId, patchArtifact }: Result, structured: boolean) {

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"maps"
 	"reflect"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -53,16 +54,25 @@ func compile(name string) (*jsonschema.Schema, error) {
 	if err != nil {
 		return nil, err
 	}
-	return Compile(file)
+	return compileWith(jsonschema.NewCompiler(), file)
 }
 
-// Compile reads a schema. It may refer only to itself, and so reads no file.
-func Compile(source []byte) (*jsonschema.Schema, error) {
+// Schema checks a schema that JavaScript is to apply: TypeBox writes draft 7, and its patterns are not Go's.
+func Schema(source []byte) error {
+	compiler, anything := jsonschema.NewCompiler(), regexp.MustCompile("")
+	compiler.DefaultDraft(jsonschema.Draft7)
+	compiler.UseRegexpEngine(func(string) (jsonschema.Regexp, error) { return anything, nil })
+	_, err := compileWith(compiler, source)
+	return err
+}
+
+// compileWith lets a schema refer only to itself, and so reads no file.
+func compileWith(compiler *jsonschema.Compiler, source []byte) (*jsonschema.Schema, error) {
+	const url = "pifleet:///schema"
 	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(source))
 	if err != nil {
 		return nil, err
 	}
-	compiler, url := jsonschema.NewCompiler(), "pifleet:///schema"
 	compiler.UseLoader(jsonschema.SchemeURLLoader{})
 	if err := compiler.AddResource(url, document); err != nil {
 		return nil, err

@@ -95,8 +95,10 @@ type GuestFrame struct {
 	Type  FrameType `json:"type"`
 	Call  int       `json:"call,omitempty"`
 	// At is where the call stands in the code.
-	At    string            `json:"at,omitempty" maxLength:"5000"`
-	ID    string            `json:"id,omitempty" maxLength:"200"`
+	At string `json:"at,omitempty" maxLength:"5000"`
+	ID string `json:"id,omitempty" maxLength:"200"`
+	// After names the step whose result has led a script to the call, if one has.
+	After string            `json:"after,omitempty" maxLength:"200"`
 	Specs []json.RawMessage `json:"specs,omitempty"`
 	Group *Group            `json:"group,omitempty"`
 	Code  schemas.Code      `json:"code,omitempty" pattern:"^(bad_workflow|workflow_error|workflow_step_failed|workflow_limit|unawaited_call)$"`

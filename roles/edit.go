@@ -1,0 +1,70 @@
+package roles
+
+import (
+	"bytes"
+	"cmp"
+	"fmt"
+	"os"
+	"regexp"
+	"strings"
+
+	"github.com/pifleet/pifleet/internal/files"
+	"github.com/pifleet/pifleet/internal/home"
+)
+
+// disabler is the whole of a file that only disables a built-in role.
+const disabler = "---\nenabled: false\n---\n"
+
+var (
+	frontmatter = regexp.MustCompile(`(?s)\A\s*---[ \t]*\n([ \t]*).*?(?m:^---[ \t]*$)`)
+	enabledLine = regexp.MustCompile(`(?mi)^[ \t]*["']?enabled["']?[ \t]*:.*\n`)
+)
+
+// CopyOut gives the user a built-in role as a file of their own, and returns that.
+func CopyOut(dir home.Dir, role Role) (string, error) {
+	content, err := builtinFiles.ReadFile("builtin/" + role.Name + ".md")
+	if err != nil {
+		content, err = builtinFiles.ReadFile("builtin/agent/" + role.Name + ".md")
+	}
+	if err != nil {
+		return "", err
+	}
+	return create(dir, role, content)
+}
+
+func create(dir home.Dir, role Role, content []byte) (string, error) {
+	path := dir.Path("agents", role.Name+".md")
+	if _, err := os.Lstat(path); err == nil {
+		return "", fmt.Errorf("%s exists already and holds another role; rename it first", path)
+	}
+	return path, files.Rewrite(path, content)
+}
+
+// SetEnabled changes whether a role can be taken, and returns the file that it has changed.
+func SetEnabled(dir home.Dir, role Role, enabled bool) (string, error) {
+	if role.Scope == BuiltIn {
+		return create(dir, role, []byte(disabler))
+	}
+	content, err := files.ReadSmall(role.Source)
+	if err != nil {
+		return "", err
+	}
+	if content == disabler && enabled {
+		return role.Source, os.Remove(role.Source)
+	}
+	head, indent := "", ""
+	if found := frontmatter.FindStringSubmatch(content); found != nil {
+		head, indent = found[0], found[1]
+	}
+	edited := enabledLine.ReplaceAllString(cmp.Or(head, "---\n---\n"), "")
+	if closing := strings.LastIndex(edited, "---"); !enabled {
+		edited = edited[:closing] + indent + "enabled: false\n" + edited[closing:]
+	}
+	if edited += content[len(head):]; role.Enabled == parse(role.Source, edited, role.Scope).Enabled {
+		return "", fmt.Errorf("set `enabled: %t` in %s by hand", enabled, role.Source)
+	}
+	if raw, _ := os.ReadFile(role.Source); bytes.Contains(raw, []byte("\r\n")) {
+		edited = strings.ReplaceAll(edited, "\n", "\r\n")
+	}
+	return role.Source, files.Rewrite(role.Source, []byte(edited))
+}
