@@ -9,6 +9,7 @@ NODE := .tools/bin/node
 PI := .tools/pi.done
 NATS := .tools/nats-$(NATS_VERSION).done
 LINT := .tools/golangci-lint-$(LINT_VERSION).done
+PEERS := .tools/peers.done
 
 .PHONY: build demo install setup test lint format generate bench clean
 
@@ -43,8 +44,8 @@ format: $(PI) $(LINT)
 generate:
 	go generate ./schemas
 
-bench: setup
-	go test -run '^$$' -bench . -timeout 30m ./...
+bench: setup $(PEERS)
+	go test -p 1 -run '^$$' -bench . -timeout 90m ./...
 
 clean:
 	rm -rf bin .tools extension/node_modules
@@ -54,6 +55,11 @@ $(NODE):
 
 $(PI): extension/package-lock.json | $(NODE)
 	scripts/setup.sh pi
+	@touch $@
+
+# Only the benchmarks load these.
+$(PEERS): | $(NODE)
+	$(RUN) npm install --prefix .tools/peers --no-audit --no-fund --ignore-scripts --legacy-peer-deps @tintinweb/pi-subagents@0.19.0 pi-subagents@0.88.1
 	@touch $@
 
 $(NATS):

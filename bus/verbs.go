@@ -138,6 +138,17 @@ func (c *Client) Background(ctx context.Context, id string) (schemas.Run, error)
 	return call[schemas.Run](ctx, c, schemas.VerbBackground, schemas.RunRequest{ID: id}, 0)
 }
 
+// Inbox shows that an owner's terminal is present, and returns its news within 2 s.
+func (c *Client) Inbox(ctx context.Context, request schemas.InboxRequest) (schemas.Inbox, error) {
+	return call[schemas.Inbox](ctx, c, schemas.VerbInbox, request, 0)
+}
+
+// Ack says that an owner has stored results, which until then are delivered again.
+func (c *Client) Ack(ctx context.Context, request schemas.AckRequest) error {
+	_, err := call[struct{}](ctx, c, schemas.VerbAck, request, 0)
+	return err
+}
+
 // Answer answers a child's dialog, or holds it open.
 func (c *Client) Answer(ctx context.Context, request schemas.AnswerRequest) error {
 	_, err := call[struct{}](ctx, c, schemas.VerbAnswer, request, 0)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/pifleet/pifleet/internal/files"
@@ -20,6 +21,12 @@ var (
 	enabledLine = regexp.MustCompile(`(?mi)^[ \t]*["']?enabled["']?[ \t]*:.*\n`)
 )
 
+// FromBuiltIn reports whether a role has no file, or one that only disables a built-in role.
+func (r Role) FromBuiltIn() bool {
+	content, _ := files.ReadSmall(r.Source)
+	return r.Scope == BuiltIn || content == disabler && slices.Equal(r.Shadows, []string{BuiltIn})
+}
+
 // CopyOut gives the user a built-in role as a file of their own, and returns that.
 func CopyOut(dir home.Dir, role Role) (string, error) {
 	content, err := builtinFiles.ReadFile("builtin/" + role.Name + ".md")
@@ -28,6 +35,9 @@ func CopyOut(dir home.Dir, role Role) (string, error) {
 	}
 	if err != nil {
 		return "", err
+	}
+	if !role.Enabled {
+		return role.Source, files.Rewrite(role.Source, bytes.Replace(content, []byte("---\n"), []byte("---\nenabled: false\n"), 1))
 	}
 	return create(dir, role, content)
 }
@@ -40,17 +50,18 @@ func create(dir home.Dir, role Role, content []byte) (string, error) {
 	return path, files.Rewrite(path, content)
 }
 
-// SetEnabled changes whether a role can be taken, and returns the file that it has changed.
-func SetEnabled(dir home.Dir, role Role, enabled bool) (string, error) {
+// SetEnabled changes whether a role can be taken.
+func SetEnabled(dir home.Dir, role Role, enabled bool) error {
 	if role.Scope == BuiltIn {
-		return create(dir, role, []byte(disabler))
+		_, err := create(dir, role, []byte(disabler))
+		return err
 	}
 	content, err := files.ReadSmall(role.Source)
 	if err != nil {
-		return "", err
+		return err
 	}
 	if content == disabler && enabled {
-		return role.Source, os.Remove(role.Source)
+		return os.Remove(role.Source)
 	}
 	head, indent := "", ""
 	if found := frontmatter.FindStringSubmatch(content); found != nil {
@@ -61,10 +72,10 @@ func SetEnabled(dir home.Dir, role Role, enabled bool) (string, error) {
 		edited = edited[:closing] + indent + "enabled: false\n" + edited[closing:]
 	}
 	if edited += content[len(head):]; role.Enabled == parse(role.Source, edited, role.Scope).Enabled {
-		return "", fmt.Errorf("set `enabled: %t` in %s by hand", enabled, role.Source)
+		return fmt.Errorf("set `enabled: %t` in %s by hand", enabled, role.Source)
 	}
 	if raw, _ := os.ReadFile(role.Source); bytes.Contains(raw, []byte("\r\n")) {
 		edited = strings.ReplaceAll(edited, "\n", "\r\n")
 	}
-	return role.Source, files.Rewrite(role.Source, []byte(edited))
+	return files.Rewrite(role.Source, []byte(edited))
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pifleet/pifleet/internal/build"
 	"github.com/pifleet/pifleet/internal/display"
+	"github.com/pifleet/pifleet/internal/load"
 	"github.com/pifleet/pifleet/internal/sandbox"
 )
 
@@ -28,6 +29,10 @@ func main() {
 	context.AfterFunc(ctx, restore)
 
 	a := &app{out: display.New(os.Stdout), err: display.New(os.Stderr)}
+	if len(os.Args) > 1 && os.Args[1] == load.Argument {
+		a.parsed = true
+		os.Exit(a.exit(ctx, a.root(), load.Serve(ctx, os.Args[2:])))
+	}
 	cmd, err := a.root().ExecuteContextC(ctx)
 	os.Exit(a.exit(ctx, cmd, err))
 }
@@ -59,7 +64,7 @@ Exit codes: 0 success, 1 a run, a patch or a check did not succeed, 2 wrong use,
 	}
 	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd(), a.sendCmd(), a.resumeCmd(), a.diffCmd(), a.applyCmd(), a.workflowCmd())
 	group("Watching", a.topCmd(), a.eventsCmd(), a.usageCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd(), a.doctorCmd())
-	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.demoCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd(), a.laddersCmd())
+	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.demoCmd(), a.loadCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd(), a.laddersCmd())
 	root.SetCompletionCommandGroupID("Operating")
 	root.SetHelpCommandGroupID("Operating")
 	// Left as it is, this command would answer an unknown shell with its help and success.

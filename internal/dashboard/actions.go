@@ -42,7 +42,7 @@ func (m *model) actions(run *entry) (all []binding) {
 		all = []binding{m.answerKey("a", run)}
 	}
 	return slices.Concat(all,
-		when(!settled, m.stopKey("x", run)),
+		when(!settled, m.stopKey("x", "stop", run)),
 		when(!settled && !run.Background, binding{"b", "background", "Let it go on without its caller", func() {
 			fetch(m, func(ctx context.Context) (schemas.Run, error) { return m.Fleet.Background(ctx, id) }, func(schemas.Run) { m.tell(id + " goes on in the background.") })
 		}}),
@@ -53,8 +53,8 @@ func (m *model) actions(run *entry) (all []binding) {
 		}}})
 }
 
-func (m *model) stopKey(key string, run *entry) binding {
-	return binding{key, "stop", "Stop it, after a second " + key, func() {
+func (m *model) stopKey(key, hint string, run *entry) binding {
+	return binding{key, hint, "S" + hint[1:] + ", after a second " + key, func() {
 		m.confirm(key, fmt.Sprintf("Stop %s [%s]?", text.Line(run.name(), 60), run.ID), "stop", func() { m.stop([]*entry{run}) })
 	}}
 }

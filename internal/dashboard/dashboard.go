@@ -168,10 +168,11 @@ func (m *model) back() {
 
 func (m *model) quit() { m.cmds = append(m.cmds, tea.Quit) }
 
+func (m *model) cramped() bool { return m.width < 40 || m.height < 12 }
+
 func (m *model) View() tea.View {
-	const minWidth, minHeight = 40, 12
 	lines := []string{"This window is too small. q leaves."}
-	if m.width >= minWidth && m.height >= minHeight {
+	if !m.cramped() {
 		header, footer := m.header(), m.footer()
 		lines = slices.Concat(header, m.current().view(m.width, m.height-len(header)-len(footer)), footer)
 	}

@@ -94,6 +94,21 @@ func TestSelectionStaysWithItsRunAndOldNewsIsIgnored(t *testing.T) {
 	}
 }
 
+func TestKeyJustAfterTheSelectionJumpedStopsNothing(t *testing.T) {
+	m, next := crowded(t.Context(), 0, 2)
+	m.Update(tea.WindowSizeMsg{Width: 100, Height: 30})
+	ended := next().Runs[1]
+	ended.State, ended.EndedAt = schemas.Succeeded, time.Now().UnixMilli()
+	m.Update(change(func() { m.board.put(ended) }))
+	if m.press(tea.KeyPressMsg{Code: 'x', Text: "x"}); m.question != nil {
+		t.Errorf("it asks %q", m.question.text)
+	}
+	m.now = m.now.Add(reactionTime)
+	if m.press(tea.KeyPressMsg{Code: 'x', Text: "x"}); m.question == nil {
+		t.Error("a later key asks nothing")
+	}
+}
+
 type frames chan string
 
 func (f frames) Write(p []byte) (int, error) {

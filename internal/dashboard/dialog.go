@@ -10,7 +10,7 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
-// dialog puts a child's question to the user, for as long as the child waits.
+// dialog puts a child's question to the user. It stays when the child stops waiting, as the user may be typing.
 type dialog struct {
 	m   *model
 	run *entry
@@ -21,10 +21,15 @@ type dialog struct {
 	entered *field
 }
 
+func (m *model) answering() bool {
+	_, open := m.current().(*dialog)
+	return open
+}
+
 func (m *model) answerKey(key string, run *entry) binding {
 	return binding{key, "answer", "Answer a child's question", func() {
 		fetch(m, m.getter(run.ID), func(whole schemas.Run) {
-			if _, answering := m.current().(*dialog); whole.Dialog != nil && !answering {
+			if whole.Dialog != nil && !m.answering() {
 				m.show(newDialog(m, run, *whole.Dialog))
 			}
 		})
@@ -50,12 +55,7 @@ func newDialog(m *model, run *entry, asked schemas.Dialog) *dialog {
 
 func (d *dialog) typing() *field { return d.entered }
 
-func (d *dialog) refresh() {
-	if d.run.Dialog == nil || d.run.Dialog.ID != d.ID {
-		d.m.back()
-		d.m.tell("That question is no longer open.")
-	}
-}
+func (d *dialog) closed() bool { return d.run.Dialog == nil || d.run.Dialog.ID != d.ID }
 
 func (d *dialog) answer(accept bool, value string) {
 	m, answer := d.m, schemas.AnswerRequest{ID: d.run.ID, Dialog: d.ID, Accept: accept, Value: value}
@@ -66,6 +66,9 @@ func (d *dialog) answer(accept bool, value string) {
 }
 
 func (d *dialog) keys() []binding {
+	if d.closed() {
+		return when(d.entered != nil, binding{"esc enter", "back", "", d.m.back})
+	}
 	paging, decline := d.text.keys(false)[2:4], func() { d.answer(false, "") }
 	if d.entered != nil {
 		return append(paging, binding{"enter", "answer", "", func() { d.answer(true, d.entered.Value()) }},
@@ -79,8 +82,11 @@ func (d *dialog) keys() []binding {
 
 func (d *dialog) view(width, height int) []string {
 	var below []string
+	if d.closed() {
+		below = []string{" " + bad.Styled("This question is no longer open.")}
+	}
 	if d.entered != nil {
-		below = d.entered.lines(width)
+		below = append(below, d.entered.lines(width)...)
 	}
 	from, to := d.window(len(d.Options), height/2)
 	for i, option := range d.Options[from:to] {

@@ -57,7 +57,9 @@ func (m *model) watch() {
 	for again := true; again; again = pause(m.ctx, redial) {
 		err := m.Fleet.Watch(m.ctx, func(news schemas.Board) error {
 			m.post(func() {
-				m.offline = ""
+				if m.offline != "" {
+					m.offline, m.notice = "", ""
+				}
 				m.reread(m.board.take(news), 0, func() {})
 			})
 			return nil

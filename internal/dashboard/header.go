@@ -35,7 +35,7 @@ func (m *model) header() (lines []string) {
 	default:
 		lines = []string{tabs, " " + m.load(m.width-2)}
 	}
-	if _, answering := m.current().(*dialog); len(m.asking()) > 0 && !answering {
+	if len(m.asking()) > 0 && !m.answering() {
 		run := m.asking()[0]
 		lines = append(lines, " "+attention.Styled("? "+text.Line(run.Agent, 20)+" asks: "+run.Dialog.Title))
 	}

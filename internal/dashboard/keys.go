@@ -52,6 +52,9 @@ func (m *model) bindings() []binding {
 	if m.field() != nil {
 		return own
 	}
+	if asking := m.asking(); len(asking) > 0 && !m.answering() && !slices.ContainsFunc(own, func(b binding) bool { return b.keys == "a" }) {
+		own = slices.Insert(own, 0, m.answerKey("a", asking[0]))
+	}
 	help := binding{"?", "help", "Show these keys", m.help}
 	if len(m.layers) > 0 {
 		return append(own, help, binding{"esc q", "back", "Go back", m.back})
@@ -75,11 +78,14 @@ func (m *model) press(key tea.KeyPressMsg) {
 	name, asked := key.String(), m.question
 	m.notice, m.question = "", nil
 	switch {
-	case name == "ctrl+c":
+	case name == "ctrl+c" || name == "q" && m.cramped():
 		m.quit()
-	case asked != nil && (name == asked.key || name == "y"):
+	case m.cramped():
+	case asked != nil && name == asked.key:
 		asked.do()
-	case asked == nil:
+	case asked != nil:
+		m.typeIn(key)
+	default:
 		for _, b := range m.bindings() {
 			if slices.Contains(strings.Fields(b.keys), name) {
 				b.do()

@@ -37,7 +37,7 @@ func (l *roleList) refresh() {
 func (l *roleList) keys() []binding {
 	m, role := l.m, l.roles[l.at]
 	edit, toggle := "edit", "enable"
-	if role.Scope == roles.BuiltIn {
+	if role.FromBuiltIn() {
 		edit = "copy and edit"
 	}
 	if role.Enabled {
@@ -49,8 +49,8 @@ func (l *roleList) keys() []binding {
 		}},
 		{"e", edit, "Open it in $EDITOR; a built-in role is first copied to your own", func() { l.edit(role) }},
 		{"d", toggle, "Disable or enable it", func() {
-			path, err := roles.SetEnabled(m.Home, role, !role.Enabled)
-			l.changed(fmt.Sprintf("%s is %sd, in %s.", role.Name, toggle, display.Homely(path)), err)
+			err := roles.SetEnabled(m.Home, role, !role.Enabled)
+			l.changed(fmt.Sprintf("%s is %sd.", role.Name, toggle), err)
 		}},
 	}, moves(func(by int) { l.move(by, len(l.roles)) }, l.height, true)...)
 }
@@ -65,7 +65,7 @@ func (l *roleList) changed(news string, err error) {
 
 func (l *roleList) edit(role roles.Role) {
 	path, err := role.Source, error(nil)
-	if role.Scope == roles.BuiltIn {
+	if role.FromBuiltIn() {
 		path, err = roles.CopyOut(l.m.Home, role)
 	}
 	news, editor := "The role is in "+display.Homely(path)+".", cmp.Or(os.Getenv("VISUAL"), os.Getenv("EDITOR"))

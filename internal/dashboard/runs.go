@@ -21,6 +21,8 @@ const (
 	fewChildren = 12
 	// placeDelay gathers the changes after which the queued runs in view are asked for their positions.
 	placeDelay = 200 * time.Millisecond
+	// reactionTime is how long after a jump of the selection a key may still be meant for the run before.
+	reactionTime = 700 * time.Millisecond
 )
 
 // runList is the tab of all runs, or of workflows alone.
@@ -31,6 +33,7 @@ type runList struct {
 	rows []row
 	// selected is empty until the user moves, so that the top row stays in view.
 	selected string
+	jumped   time.Time
 	unfolded map[string]bool
 	search   *field
 	history  *history
@@ -61,8 +64,13 @@ func (l *runList) refresh() {
 	if l.search != nil {
 		m.filter.text = strings.ToLower(text.Line(l.search.Value(), 200))
 	}
-	if l.built.revision != m.board.revision || l.built.filter != m.filter {
-		l.build()
+	if l.built.filter != m.filter {
+		l.build("")
+	} else if l.built.revision != m.board.revision {
+		before := l.chosen()
+		if l.build(l.selected); before != nil && before != l.chosen() {
+			l.jumped = m.now
+		}
 	}
 	if h := l.history; h.scope != m.filter.scope || h.sync != m.board.syncs {
 		l.history = &history{scope: m.filter.scope, sync: m.board.syncs}
@@ -91,7 +99,8 @@ func (l *runList) place() {
 }
 
 // build lists the runs that match, or that have a descendant which does, with children under their parent.
-func (l *runList) build() {
+// The run to keep stays listed whatever has become of it.
+func (l *runList) build(keep string) {
 	b, f := &l.m.board, l.m.filter
 	l.built.revision, l.built.filter, l.rows = b.revision, f, l.rows[:0]
 	children := map[string][]*entry{}
@@ -101,13 +110,17 @@ func (l *runList) build() {
 		}
 	}
 	var wanted func(*entry) bool
-	wanted = func(e *entry) bool { return f.matches(e) || slices.ContainsFunc(children[e.ID], wanted) }
+	wanted = func(e *entry) bool {
+		return e.ID == keep || f.matches(e) || slices.ContainsFunc(children[e.ID], wanted)
+	}
 	var add func(*entry, int)
 	add = func(e *entry, depth int) {
 		own := children[e.ID]
 		open, byHand := l.unfolded[e.ID]
 		if !byHand {
-			open = slices.ContainsFunc(own, func(child *entry) bool { return !child.State.Settled() || f.searching() && wanted(child) }) || !e.State.Settled()
+			open = slices.ContainsFunc(own, func(child *entry) bool {
+				return child.ID == keep || !child.State.Settled() || f.searching() && wanted(child)
+			}) || !e.State.Settled()
 		}
 		if l.rows = append(l.rows, row{e, depth, own != nil, open}); !open {
 			return
@@ -116,7 +129,7 @@ func (l *runList) build() {
 			return cmp.Or(cmp.Compare(x.CreatedAt, y.CreatedAt), strings.Compare(x.ID, y.ID))
 		})
 		for _, child := range own {
-			if byHand || wanted(child) && (f.searching() || len(own) <= fewChildren || child.State != schemas.Succeeded) {
+			if byHand || wanted(child) && (child.ID == keep || f.searching() || len(own) <= fewChildren || child.State != schemas.Succeeded) {
 				add(child, depth+1)
 			}
 		}
@@ -140,9 +153,16 @@ func (l *runList) reselect() {
 	l.at = 0
 }
 
+func (l *runList) chosen() *entry {
+	if len(l.rows) == 0 {
+		return nil
+	}
+	return l.rows[l.at].entry
+}
+
 func (l *runList) step(by int) {
 	if l.move(by, len(l.rows)); len(l.rows) > 0 {
-		l.selected = l.rows[l.at].ID
+		l.selected, l.jumped = l.rows[l.at].ID, time.Time{}
 	}
 }
 
@@ -188,17 +208,19 @@ func (l *runList) rowKeys(r row) []binding {
 	fold := func(id string, open bool) func() {
 		return func() {
 			l.unfolded[id], l.selected = open, id
-			l.build()
+			l.build(id)
 		}
 	}
-	var answer []binding
-	if asking := m.asking(); len(asking) > 0 && r.Dialog == nil {
-		answer = []binding{m.answerKey("a", asking[0])}
+	actions := m.actions(r.entry)
+	for i, action := range actions {
+		if m.now.Sub(l.jumped) < reactionTime && strings.Contains("x r b", action.keys) {
+			actions[i].do = func() { m.tell("The selection has just moved. Press that again if you mean this run.") }
+		}
 	}
-	return slices.Concat(answer, []binding{{"enter", "open", "Take over a child, or open a workflow", func() {
+	return slices.Concat([]binding{{"enter", "open", "Take over a child, or open a workflow", func() {
 		l.selected = r.ID
 		m.openRun(r.ID)
-	}}}, m.actions(r.entry),
+	}}}, actions,
 		when(r.parent, binding{"right l space", "unfold", "List all its children", fold(r.ID, true)}),
 		when(r.parent && r.open, binding{"left h", "", "Fold its children away", fold(r.ID, false)}),
 		when(r.depth > 0, binding{"left h", "", "Fold it away", fold(r.ParentRunID, false)}))

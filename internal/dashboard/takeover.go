@@ -26,7 +26,8 @@ type takeover struct {
 	text     pager
 	unfolded bool
 	message  *field
-	sending  bool
+	// outbox holds what has been entered. The first is on its way.
+	outbox []string
 }
 
 func newTakeover(ctx context.Context, m *model, run *entry) *takeover {
@@ -104,7 +105,7 @@ func (t *takeover) typing() *field {
 func (t *takeover) keys() []binding {
 	m, settled := t.m, t.run.State.Settled()
 	unfold := binding{"ctrl+o", "details", "Show or fold whole arguments and results", func() {
-		t.unfolded = !t.unfolded
+		t.unfolded, t.text.top.line = !t.unfolded, 0
 		for _, b := range t.text.blocks {
 			b.width = 0
 		}
@@ -121,7 +122,7 @@ func (t *takeover) keys() []binding {
 	if t.message.Height() > 1 {
 		scrolling = scrolling[2:]
 	}
-	return slices.Concat([]binding{enter}, when(!settled, m.stopKey("ctrl+x", t.run)), scrolling,
+	return slices.Concat([]binding{enter}, when(!settled, m.stopKey("ctrl+x", "stop", t.run)), scrolling,
 		[]binding{unfold, {"tab", "more keys", "", t.message.Blur}, {"esc", "back", "", t.leave}})
 }
 
@@ -133,19 +134,28 @@ func (t *takeover) leave() {
 	}
 }
 
-// send gives the message back if it is refused. One goes at a time, so that they arrive in order.
 func (t *takeover) send() {
-	m, message := t.m, schemas.SendRequest{ID: t.run.ID, Text: t.message.Value(), Caller: t.m.Caller}
-	if strings.TrimSpace(message.Text) == "" || t.sending {
+	if strings.TrimSpace(t.message.Value()) == "" {
 		return
 	}
-	t.sending, t.text.following = true, true
-	t.message.Reset()
+	t.outbox, t.text.following = append(t.outbox, t.message.Value()), true
+	if t.message.Reset(); len(t.outbox) == 1 {
+		t.flush()
+	}
+}
+
+// flush sends one message at a time, so that they arrive in order. A refusal gives them all back.
+func (t *takeover) flush() {
+	m, message := t.m, schemas.SendRequest{ID: t.run.ID, Text: t.outbox[0], Caller: t.m.Caller}
 	request(m, func(ctx context.Context) (schemas.Sent, error) { return m.Fleet.Send(ctx, message) }, func(sent schemas.Sent, err error) {
-		if t.sending = false; err != nil {
-			t.message.SetValue(message.Text + t.message.Value())
-		} else {
-			m.tell(sent.Text)
+		if err != nil {
+			t.message.SetValue(strings.TrimSpace(strings.Join(append(t.outbox, t.message.Value()), "\n")))
+			t.outbox = nil
+			return
+		}
+		m.tell(sent.Text)
+		if t.outbox = t.outbox[1:]; len(t.outbox) > 0 {
+			t.flush()
 		}
 	})
 }
@@ -157,8 +167,11 @@ func (t *takeover) view(width, height int) []string {
 	for _, message := range run.Unread {
 		pending = append(pending, faint.Styled("queued: ")+text.Line(message, width))
 	}
+	for _, message := range run.Undelivered {
+		pending = append(pending, bad.Styled("never read: ")+text.Line(message, width))
+	}
 	if hidden := len(pending) - 2; hidden > 1 {
-		pending = append(pending[:2], faint.Styled(fmt.Sprintf("queued: %d more", hidden)))
+		pending = append(pending[:2], faint.Styled(fmt.Sprintf("and %d more", hidden)))
 	}
 	status := markdown.Wrap(run.marker()+" "+run.activity(), width-2)
 	above := append(run.heading(t.m.now, width), rule("", width))

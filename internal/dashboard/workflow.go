@@ -67,7 +67,7 @@ func (w *workflow) refresh() {
 // build brings the journal's steps up to date from their children, and gathers each phase's.
 func (w *workflow) build() {
 	var selected string
-	if w.at < len(w.steps) {
+	if w.at > 0 && w.at < len(w.steps) {
 		selected = w.steps[w.at].ID
 	}
 	w.built, w.steps = w.m.board.revision, slices.Clone(w.journal)
@@ -100,8 +100,14 @@ func (w *workflow) keys() []binding {
 	if len(w.steps) > 0 {
 		child = w.steps[w.at].RunID
 	}
+	var stepStop []binding
+	if run := m.board.byID[child]; run != nil && !run.State.Settled() {
+		stepStop = []binding{m.stopKey("x", "stop step", run)}
+	}
+	actions := slices.DeleteFunc(m.actions(w.run), func(b binding) bool { return b.keys == "x" })
+	actions = append(when(!w.run.State.Settled(), m.stopKey("X", "stop workflow", w.run)), actions...)
 	return slices.Concat(
-		when(child != "", binding{"enter", "open step", "Take over the step's child", func() { m.openRun(child) }}), m.actions(w.run),
+		when(child != "", binding{"enter", "open step", "Take over the step's child", func() { m.openRun(child) }}), stepStop, actions,
 		when(w.run.State == schemas.Succeeded, binding{"o", "result", "Read the result", w.openResult}),
 		[]binding{{"l", "log", "Read the whole log", func() { m.show(&logPage{page{title: "Log", text: pager{following: true}}, w}) }}, {"s", "save report", "Save report.md in the run's folder", w.saveReport}},
 		moves(func(by int) { w.move(by, len(w.steps)) }, w.height, true))

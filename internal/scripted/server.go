@@ -60,6 +60,13 @@ func (s *Server) Peak() int {
 	return s.peak
 }
 
+// Open is how many requests scripts are answering now.
+func (s *Server) Open() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.open
+}
+
 // Configure writes the models.json and settings.json that make this Pi's default model.
 func (s *Server) Configure(dir home.Dir) error {
 	cost := object{"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0}

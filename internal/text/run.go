@@ -15,7 +15,8 @@ func Title(run *schemas.Run) string { return Line(cmp.Or(run.Title, run.Task), 8
 // Brief is a run for a list: with a title, and without its long texts.
 func Brief(run *schemas.Run) schemas.Run {
 	brief := *run
-	brief.Title, brief.Task, brief.Output, brief.Earlier, brief.Undelivered, brief.Setbacks = Title(run), "", "", nil, nil, nil
+	brief.Title, brief.Task, brief.Output, brief.Earlier, brief.Setbacks = Title(run), "", "", nil, nil
+	brief.Undelivered = run.Undelivered[:min(len(run.Undelivered), 5)]
 	brief.Error = BriefError(run.Error)
 	if asked := run.Dialog; asked != nil {
 		brief.Dialog = &schemas.Dialog{ID: asked.ID, Kind: asked.Kind, Title: Line(asked.Title, 200)}

@@ -1,0 +1,102 @@
+package main
+
+import (
+	"fmt"
+	"os"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/load"
+	"github.com/pifleet/pifleet/internal/text"
+)
+
+// The defaults of --chaos.
+const chaosRuns, chaosKills, chaosCap = 2000, 50, 16
+
+func (a *app) loadCmd() *cobra.Command {
+	var plan load.Plan
+	var latency time.Duration
+	var chaos bool
+	cmd := &cobra.Command{
+		Use:   "load",
+		Short: "Test a concurrency cap on a throwaway fleet",
+		Long: `Drive a throwaway fleet from several client processes, with real Pi and a scripted
+model. It touches neither your fleet nor a paid model. The exit code is 1 if the
+cap was passed, or a run was lost, doubled or left a process behind.`,
+		Example: "  pifleet load --runs 200 --clients 8 --cap 16\n  pifleet load --chaos",
+		Args:    cobra.NoArgs,
+		PreRunE: func(cmd *cobra.Command, _ []string) error {
+			for name, value := range map[string]int{"runs": chaosRuns, "kills": chaosKills, "cap": chaosCap} {
+				if chaos && !cmd.Flags().Changed(name) {
+					_ = cmd.Flags().Set(name, strconv.Itoa(value))
+				}
+			}
+			if !cmd.Flags().Changed("latency") {
+				latency = load.FillingLatency(plan.Cap)
+			}
+			plan.LatencyMs = latency.Milliseconds()
+			return checkLoad(plan)
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error {
+			binary, err := os.Executable()
+			if err != nil {
+				return err
+			}
+			report, err := load.Run(cmd.Context(), binary, plan, a.loadProgress(plan))
+			if a.err.Redraw(); err == nil {
+				err = a.print(report, report.Lines()...)
+			}
+			if err == nil && len(report.Broken) > 0 {
+				return exitRunFailed
+			}
+			return err
+		},
+	}
+	flags := cmd.Flags()
+	flags.IntVar(&plan.Runs, "runs", 64, "how many runs to spawn")
+	flags.IntVar(&plan.Clients, "clients", 4, "how many processes spawn them")
+	flags.IntVar(&plan.Cap, "cap", 8, "the fleet's maxConcurrency")
+	flags.DurationVar(&latency, "latency", 0, "the model's time for a run (default: enough to fill the cap)")
+	flags.Float64Var(&plan.Writers, "writers", 0.05, "the share of runs that write, and so take turns")
+	flags.Float64Var(&plan.Failures, "failures", 0.05, "the share that the model refuses")
+	flags.Float64Var(&plan.Cancels, "cancels", 0.05, "the share that is cancelled")
+	flags.BoolVar(&plan.NoPi, "no-pi", false, "leave Pi out, to measure the control plane alone")
+	flags.BoolVar(&chaos, "chaos", false, fmt.Sprintf("short for --runs %d --kills %d --cap %d", chaosRuns, chaosKills, chaosCap))
+	flags.IntVar(&plan.Kills, "kills", 0, "how often to kill the daemon or a session host")
+	flags.Uint64Var(&plan.Seed, "seed", 1, "decides the order of the runs, and of the kills")
+	return cmd
+}
+
+func checkLoad(plan load.Plan) error {
+	const maxRuns, maxClients = 40_000, 256
+	switch {
+	case plan.Runs < 1 || plan.Runs > maxRuns:
+		return wrongUse("--runs must be from 1 to %d", maxRuns)
+	case plan.Clients < 1 || plan.Clients > maxClients:
+		return wrongUse("--clients must be from 1 to %d", maxClients)
+	case plan.Cap < 1 || plan.Cap > config.MaxCap:
+		return wrongUse("--cap must be from 1 to %d", config.MaxCap)
+	case plan.LatencyMs < 0 || plan.Kills < 0:
+		return wrongUse("--latency and --kills cannot be negative")
+	case min(plan.Writers, plan.Failures, plan.Cancels) >= 0 && plan.Writers+plan.Failures+plan.Cancels < 1.000001:
+		return nil
+	default:
+		return wrongUse("--writers, --failures and --cancels are shares, such as 0.1, and together at most 1")
+	}
+}
+
+// loadProgress redraws a line on a terminal, and elsewhere prints it at each tenth.
+func (a *app) loadProgress(plan load.Plan) func(load.Progress) {
+	tenths := 0
+	return func(p load.Progress) {
+		line := fmt.Sprintf("%d of %d delivered · %d spawned · %d/%d at the model · %s · %s",
+			p.Delivered, plan.Runs, p.Spawned, p.AtModel, plan.Cap, text.Count(p.Kills, "kill"), text.Duration(p.Elapsed))
+		if a.err.Redraw(line); !a.err.Terminal() && 10*p.Delivered/plan.Runs > tenths {
+			tenths = 10 * p.Delivered / plan.Runs
+			a.err.Print(line)
+		}
+	}
+}
