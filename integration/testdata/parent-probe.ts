@@ -1,5 +1,7 @@
 // Does to a parent what the tests cannot do from outside.
 export default function (pi) {
+  let closed = 0;
+  pi.on("ui_prompt_end", (_event, ctx) => ctx.ui.notify(`${++closed} closed`));
   pi.registerCommand("again", { handler: (_args, ctx) => ctx.reload() });
   pi.registerCommand("activate", {
     handler: async (_args, ctx) => {

@@ -92,6 +92,7 @@ func (d *dialog) view(width, height int) []string {
 	for i, option := range d.Options[from:to] {
 		below = append(below, selectable(" "+text.Line(option, width), from+i == d.at, width))
 	}
+	below = below[:min(len(below), height-2)]
 	body := d.text.view(width, height-len(below)-2)
 	return slices.Concat([]string{rule(text.Line(d.run.name(), width/2)+" ["+d.run.ID+"] asks", width)}, body, []string{rule(d.text.more(), width)}, below)
 }

@@ -66,6 +66,7 @@ func (l *runList) refresh() {
 	}
 	if l.built.filter != m.filter {
 		l.build("")
+		l.jumped = time.Time{}
 	} else if l.built.revision != m.board.revision {
 		before := l.chosen()
 		if l.build(l.selected); before != nil && before != l.chosen() {
