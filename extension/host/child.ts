@@ -1,4 +1,4 @@
-import { isRetryableAssistantError, type Provider } from "@earendil-works/pi-ai";
+import { isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import { createSession } from "./create.ts";
 import { endsWithin } from "./deadline.ts";
@@ -9,6 +9,7 @@ import { Mailbox } from "./mailbox.ts";
 import type { Opening } from "./pipe.gen.ts";
 import type { Send } from "./pipe.ts";
 import { firstWords } from "./prompt.ts";
+import type { Registries } from "./registry.ts";
 import { completed, Reporter, textOf } from "./reporter.ts";
 import { scope } from "./scope.ts";
 import { reportMissing } from "./selection.ts";
@@ -24,7 +25,7 @@ export class Child {
   readonly dialogs: Dialogs;
 
   readonly #opening: Opening;
-  readonly #llama: Provider | undefined;
+  readonly #registries: Registries;
   readonly #reporter: Reporter;
   readonly #outcome = Promise.withResolvers<void>();
   readonly #structured: StructuredAnswer | undefined;
@@ -32,9 +33,9 @@ export class Child {
   #session: AgentSession | undefined;
   #limits: Limits | undefined;
 
-  constructor(opening: Opening, llama: Provider | undefined, send: Send) {
+  constructor(opening: Opening, registries: Registries, send: Send) {
     this.#opening = opening;
-    this.#llama = llama;
+    this.#registries = registries;
     this.#structured = opening.settings.structured && new StructuredAnswer(opening.settings.structured);
     this.#reporter = new Reporter(send);
     this.mailbox = new Mailbox(opening.mail ?? [], (mail) => this.#reporter.send({ type: "heard", mail }));
@@ -70,7 +71,7 @@ export class Child {
   async #work(): Promise<void> {
     const warn = (text: string) => this.#reporter.send({ type: "warning", text: clip(text, 500) });
     const tools = this.#structured ? [this.#structured.tool] : [];
-    const { session, routed } = await createSession(this.#opening, this.#llama, tools, warn);
+    const { session, routed } = await createSession(this.#opening, this.#registries, tools, warn);
     if (this.#ended) return session.dispose();
     this.#session = session;
     this.#limits = new Limits(this.#opening, routed, this.#reporter, (why) => {

@@ -1,5 +1,4 @@
 import { dirname, join } from "node:path";
-import type { Provider } from "@earendil-works/pi-ai";
 import {
   type AgentSession,
   type AgentSessionServices,
@@ -12,18 +11,20 @@ import {
   DefaultPackageManager,
   DefaultResourceLoader,
   getAgentDir,
-  ModelRuntime,
+  type ModelRuntime,
   SessionManager,
   SettingsManager,
   type Skill,
   type ToolDefinition,
 } from "@earendil-works/pi-coding-agent";
 import { endsWithin } from "./deadline.ts";
-import { Failure, type Warn } from "./failure.ts";
+import { brokenExtension, type Warn } from "./failure.ts";
 import { chooseModel, fullName } from "./model.ts";
 import type { Opening } from "./pipe.gen.ts";
 import { startOverIfUnanswered } from "./prompt.ts";
+import { type Registration, type Registries, recorder } from "./registry.ts";
 import { chooseExtensions, chooseSkills, chooseTools, skillText } from "./selection.ts";
+import { settingsFor } from "./settings.ts";
 
 /** How long one child's extensions may keep the next child's from loading. */
 const LOAD_TURN_MS = 5000;
@@ -34,27 +35,25 @@ interface Created {
   routed: string | undefined;
 }
 
-/** Creates a child's session, with settings, models and extensions of its own. */
+/** Creates a child's session, with settings and extensions of its own. */
 export async function createSession(
   opening: Opening,
-  llama: Provider | undefined,
+  registries: Registries,
   customTools: ToolDefinition[],
   warn: Warn,
 ): Promise<Created> {
   const { settings } = opening;
-  const services = await inTurn(() => createServices(opening, llama, warn));
-  const [broken] = [
-    ...services.resourceLoader.getExtensions().errors.map(({ path, error }) => `${path}: ${error}`),
-    ...services.diagnostics.filter(({ type }) => type === "error").map(({ message }) => message),
-  ];
-  if (broken) {
-    const fix = "fix or remove it, or give the role `extensions: false`";
-    throw new Failure("extension_error", `an extension failed to load; ${fix}. ${broken}`);
-  }
+  const registrations: Registration[] = [];
+  const services = await inTurn(() => createServices(opening, recorder(registrations), warn));
+  const { extensions, errors } = services.resourceLoader.getExtensions();
+  const [broken] = errors;
+  if (broken) throw brokenExtension(`${broken.path}: ${broken.error}`);
+  const plain = registrations.length === 0 && isPlain(services);
+  services.modelRuntime = await (plain ? registries.shared() : registries.own(registrations));
   const sessionManager = SessionManager.open(opening.sessionFile, dirname(opening.sessionFile), opening.cwd);
   startOverIfUnanswered(opening, sessionManager);
   const model = chooseModel(services.modelRuntime, settings, warn);
-  const tools = chooseTools(settings.tools.names ?? [], services.resourceLoader.getExtensions().extensions);
+  const tools = chooseTools(settings.tools.names ?? [], extensions);
   const { session } = await createAgentSessionFromServices({
     services,
     sessionManager,
@@ -68,6 +67,13 @@ export async function createSession(
   return { session, routed: model && fullName(model) };
 }
 
+/** Whether a child has only Pi's extensions and ours, which keep no state between sessions. */
+function isPlain({ resourceLoader, agentDir }: AgentSessionServices): boolean {
+  const { extensions, errors } = resourceLoader.getExtensions();
+  const ours = join(agentDir, "extensions", "pifleet");
+  return errors.length === 0 && extensions.every(({ path }) => path.startsWith("builtin:") || dirname(path) === ours);
+}
+
 let turn: Promise<unknown> = Promise.resolve();
 
 /** Pi caches extension modules for the whole process, so children load theirs one at a time. */
@@ -78,6 +84,8 @@ function inTurn<T>(load: () => Promise<T>): Promise<T> {
   return loading;
 }
 
+/** Whether Pi may hold modules of the user's from an earlier child. */
+let cached = false;
 let spareLoader: DefaultResourceLoader | undefined;
 
 /** Reloading any loader empties Pi's module cache, which gives the next child fresh module state. */
@@ -93,35 +101,27 @@ async function forgetExtensionModules(agentDir: string): Promise<void> {
       noThemes: true,
       noContextFiles: true,
     });
+    // A first load empties nothing.
+    await spareLoader.reload();
   }
   await spareLoader.reload();
 }
 
 async function createServices(
   { cwd, settings }: Opening,
-  llama: Provider | undefined,
+  modelRuntime: ModelRuntime,
   warn: Warn,
 ): Promise<AgentSessionServices> {
   const agentDir = getAgentDir();
-  await forgetExtensionModules(agentDir);
-  const modelRuntime = await ModelRuntime.create({
-    authPath: join(agentDir, "auth.json"),
-    modelsPath: join(agentDir, "models.json"),
-    refreshOnCreate: false,
-  });
-  // Registering a provider starts a refresh that nobody awaits, and that voids any other under
-  // way, so that credentials seem to be missing. They are held back in favour of one at the end.
-  const { refresh } = modelRuntime;
-  modelRuntime.refresh = async () => ({ aborted: false, errors: new Map() });
-  if (llama) modelRuntime.registerNativeProvider(llama);
+  if (cached) await forgetExtensionModules(agentDir);
+  cached = true;
   const builtin = { builtin: true, replaceable: true };
   const extensionFactories = [
     { name: "codemode", factory: createCodemodeExtension(), ...builtin },
     { name: "tool-search", factory: createToolSearchExtension(), ...builtin },
     { name: "mcp", factory: createMcpExtension(), ...builtin },
   ];
-  // Without this Pi would load the project's extensions whatever its trust.
-  const settingsManager = SettingsManager.create(cwd, agentDir, { projectTrusted: settings.trusted });
+  const settingsManager = settingsFor(cwd, settings.trusted);
   const selective = settings.extensions.only || settings.excludedExtensions !== undefined;
   const builtinExtensions = extensionFactories.map(({ name }) => name);
   const installed = selective
@@ -152,7 +152,6 @@ async function createServices(
       ],
     },
   });
-  modelRuntime.refresh = refresh;
-  await modelRuntime.refresh({ allowNetwork: false });
+  cached = !isPlain(services);
   return services;
 }

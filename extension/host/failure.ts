@@ -25,3 +25,8 @@ export function describe(error: unknown): FleetError {
 export function clip(text: string, length: number): string {
   return text.length <= length ? text : `${text.slice(0, length)}… (${text.length - length} more characters)`;
 }
+
+export function brokenExtension(cause: string): Failure {
+  const fix = "fix or remove it, or give the role `extensions: false`";
+  return new Failure("extension_error", `an extension failed to load; ${fix}. ${cause}`);
+}

@@ -2,12 +2,13 @@
 import { type ExtensionAPI, VERSION } from "@earendil-works/pi-coding-agent";
 import { Child } from "./child.ts";
 import { connect } from "./pipe.ts";
+import { Registries } from "./registry.ts";
 import { separateChildren } from "./scope.ts";
 
 export default function host(pi: ExtensionAPI): void {
   pi.on("session_start", (_event, ctx) => {
     separateChildren();
-    const llama = ctx.modelRegistry.getProvider("llama.cpp");
+    const registries = new Registries(ctx.modelRegistry.getProvider("llama.cpp"));
     const children = new Map<string, Child>();
 
     const send = connect(({ type, session, open, mail, dialog, value }) => {
@@ -16,7 +17,7 @@ export default function host(pi: ExtensionAPI): void {
       if (type === "steer") children.get(session)?.mailbox.add(mail ?? []);
       if (type === "answer") children.get(session)?.dialogs.answer(dialog, value);
       if (type === "open" && open) {
-        const child = new Child(open, llama, (frame) => send({ ...frame, session }));
+        const child = new Child(open, registries, (frame) => send({ ...frame, session }));
         children.set(session, child);
         void child.run().finally(() => children.delete(session));
       }

@@ -24,6 +24,10 @@ export function chooseModel(runtime: Runtime, settings: Session, warn: Warn): An
 }
 
 function find(runtime: Runtime, name: string, fuzzy?: boolean, provider?: string): AnyModel {
+  const [prefix = ""] = name.split("/");
+  const exact = runtime.getModels(prefix).find((model) => fullName(model) === name);
+  if (exact && runtime.hasConfiguredAuth(prefix)) return exact;
+
   const all = runtime.getModels();
   const usable = all.filter((model) => runtime.hasConfiguredAuth(model.provider));
   const named = (key: (model: AnyModel) => string) => all.filter((m) => key(m).toLowerCase() === name.toLowerCase());

@@ -59,8 +59,15 @@ export function remarks(ctx: ExtensionContext): Remark[] {
     .map(({ from, text }) => ({ from, text: text.slice(0, REMARK_LENGTH) }));
 }
 
+let command: string[] | undefined;
+
 /** The command that started this Pi, unless some other program embeds it. */
 export function piCommand(): string[] | undefined {
+  command ??= findCommand();
+  return command;
+}
+
+function findCommand(): string[] | undefined {
   const script = process.argv[1];
   const inPi = (path: string) => existsSync(path) && realpathSync(path).startsWith(realpathSync(getPackageDir()) + sep);
   if (script && inPi(script)) return [process.execPath, realpathSync(script)];

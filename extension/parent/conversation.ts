@@ -24,6 +24,8 @@ import { unless } from "./unless.ts";
 
 /** A queued run's position is computed when read, so a wait is renewed this often. */
 const REFRESH_MS = 1000;
+/** The changes of a run that is starting come too fast to be seen, so this much is not shown step by step. */
+const START_MS = 100;
 const DEFAULT_WAIT_MS = 30 * 60_000;
 /** How long closing waits for the daemon. */
 const FAREWELL_MS = 5000;
@@ -152,14 +154,14 @@ export class Conversation {
     const request = { id, text, background, owner: this.#me.owner, requestId: randomUUID() };
     const send = (caller: Caller) => this.fleet.request("send", { ...request, caller });
     const sent = await this.#asCaller(send, ({ delivery }) => delivery === "continued");
-    this.inbox.watch();
+    this.inbox.expect();
     return sent;
   }
 
   /** Stays with a run for as long as it is in the foreground, and cancels it if the caller leaves first. */
   async seeThrough(call: Call, started: Run): Promise<Result> {
     const { id } = started;
-    this.inbox.watch();
+    this.inbox.expect();
     this.foreground.add(id);
     const attended = this.#follow(started, call.signal, true, (run) => call.show([run]));
     const run = await attended.finally(() => this.foreground.delete(id));
@@ -230,9 +232,10 @@ export class Conversation {
 
   /** Returns the run as it last stood: settled, given up by the signal or, if attended, in the background. */
   async #follow(run: Run, signal: AbortSignal, attend: boolean, show: (run: Run) => void): Promise<Run> {
-    while (!run.endedAt && !signal.aborted && !(attend && run.background)) {
+    for (let first = true; !run.endedAt && !signal.aborted && !(attend && run.background); first = false) {
       show(run);
-      const request = { ...this.#me, id: run.id, attend, changedAfter: run.updatedAt, timeoutMs: REFRESH_MS };
+      const until = first ? { timeoutMs: START_MS } : { timeoutMs: REFRESH_MS, changedAfter: run.updatedAt };
+      const request = { ...this.#me, id: run.id, attend, ...until };
       run = (await unless(signal, this.fleet.request("wait", request))) ?? run;
     }
     show(run);

@@ -94,5 +94,5 @@ async function link(purpose: "start" | "reconnect"): Promise<Link> {
     pifleet<api.Connection>("connect", `--reconnect=${purpose === "reconnect"}`),
     import("@nats-io/transport-node"),
   ]);
-  return { envDir, nats: await connect({ servers: url, user, pass: password, reconnect: false }) };
+  return { envDir, nats: await connect({ servers: url, user, pass: password, reconnect: false, noAsyncTraces: true }) };
 }

@@ -35,6 +35,8 @@ export class Inbox {
   #quietUntil = Date.now() + START_QUIET_MS;
   #quietTimer: NodeJS.Timeout | undefined;
   #waking = false;
+  /** Set by a run that the open request may know nothing of. */
+  #expecting = false;
   #closed = false;
   /** Set while watching; aborting it replaces the open request. */
   #renewal: AbortController | undefined;
@@ -56,6 +58,12 @@ export class Inbox {
     if (this.#closed) return;
     if (this.#renewal) this.#renewal.abort();
     else void this.#watch();
+  }
+
+  /** Starts watching, or keeps at it, for a run that the fleet knows of already. */
+  expect(): void {
+    if (this.#renewal) this.#expecting = true;
+    else this.watch();
   }
 
   prompted(): void {
@@ -109,6 +117,7 @@ export class Inbox {
       for (let revision = 0; !this.#closed; ) {
         const renewal = new AbortController();
         this.#renewal = renewal;
+        this.#expecting = false;
         if (this.#acks.size > 0) await Promise.all(this.#acks);
         if (this.#closed) break;
         const inbox = await unless(renewal.signal, this.#ask(revision));
@@ -116,7 +125,8 @@ export class Inbox {
         if (!inbox || this.#closed) continue;
         this.#listener.news(inbox);
         this.#deliver(inbox.wakeUp);
-        if (inbox.running + inbox.queued + inbox.undelivered === 0 && !renewal.signal.aborted) break;
+        if (inbox.running + inbox.queued + inbox.undelivered === 0 && !renewal.signal.aborted && !this.#expecting)
+          break;
         await unless(renewal.signal, pause(PACE_MS));
       }
     } catch (error) {
