@@ -79,7 +79,8 @@ func newRig(t *testing.T) *rig {
 	r.conn = must(server.Connect())
 	t.Cleanup(r.conn.Close)
 	r.env = Env{Home: dir, Config: &config.Reader{Home: dir}, Scope: must(procs.ScopeOf(dir.State())), Bridge: bridge.New(r.conn, log), Ledger: must(ledger.Open(t.Context(), r.conn)), Log: log}
-	t.Cleanup(must(api.Start(api.Env{Home: dir, Config: r.env.Config, Conn: r.conn, Bridge: r.env.Bridge, Ledger: r.env.Ledger, Log: log})).Close)
+	service := must(api.Start(api.Env{Home: dir, Config: r.env.Config, Conn: r.conn, Bridge: r.env.Bridge, Ledger: r.env.Ledger, Log: log}))
+	t.Cleanup(func() { service.Close(nil) })
 	return r
 }
 

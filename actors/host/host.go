@@ -18,11 +18,11 @@ import (
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
-// A host with sessions is killed after this many beats without a word. Beats
-// are counted rather than timed, so a sleeping machine kills nothing.
 const (
-	beatEvery      = 2 * time.Second
-	maxSilentBeats = 30
+	// A host's silence is counted in beats rather than timed, so a sleeping machine kills nothing.
+	beatEvery = time.Second
+	// startTimeout is what Pi has until its hello.
+	startTimeout = time.Minute
 )
 
 // New describes the actor of one host, as a child of its worker. The process
@@ -31,7 +31,7 @@ const (
 func New(env shell.Env, spec local.HostSpec, delay time.Duration) *actor.Props {
 	var begun atomic.Bool
 	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
-		return &host{env: env, life: life, spec: spec, delay: delay, restarted: begun.Swap(true), sessions: map[string]*actor.PID{}}
+		return &host{env: env, life: life, spec: spec, delay: delay, timeout: startTimeout, restarted: begun.Swap(true), sessions: map[string]*actor.PID{}}
 	})
 }
 
@@ -50,13 +50,17 @@ type host struct {
 	alive   context.Context
 	kill    context.CancelCauseFunc
 	beating bool
-	silence int
+	// silence is how long the host has said nothing, and timeout how long it may.
+	silence, timeout time.Duration
 }
 
 type (
-	ready struct{ process *piped.Process }
-	due   struct{}
-	beat  struct{}
+	ready struct {
+		process *piped.Process
+		timeout time.Duration
+	}
+	due  struct{}
+	beat struct{}
 )
 
 func (h *host) Receive(c actor.Context, msg any, _ wire.Address) {
@@ -67,7 +71,7 @@ func (h *host) Receive(c actor.Context, msg any, _ wire.Address) {
 	case due:
 		h.start()
 	case ready:
-		h.process, h.silence = m.process, 0
+		h.process, h.silence, h.timeout = m.process, 0, m.timeout
 		for _, command := range h.early {
 			h.send(command)
 		}
@@ -140,9 +144,9 @@ func (h *host) keepBeating() {
 
 func (h *host) beat() {
 	h.beating = false
-	if h.silence++; h.silence > maxSilentBeats {
+	if h.silence += beatEvery; h.silence > h.timeout {
 		h.kill(schemas.Errorf(schemas.HostDied,
-			"the session host did not respond for %s and was killed; an extension may be blocking it", maxSilentBeats*beatEvery))
+			"the session host did not respond for %s and was killed; an extension may be blocking it, and hostTimeoutMs allows more", h.timeout))
 		return
 	}
 	if h.process != nil {

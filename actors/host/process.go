@@ -1,11 +1,13 @@
 package host
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"slices"
+	"time"
 
 	"github.com/pifleet/pifleet/actors/internal/local"
 	"github.com/pifleet/pifleet/actors/internal/shell"
@@ -41,7 +43,8 @@ func run(ctx context.Context, env shell.Env, spec local.HostSpec, post func(any)
 				return tooOld
 			}
 			greeted = true
-			post(ready{p})
+			settings, _ := env.Config.Load()
+			post(ready{p, cmp.Or(time.Duration(settings.HostTimeoutMs)*time.Millisecond, startTimeout)})
 		case greeted:
 			post(frame)
 		}

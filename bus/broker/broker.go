@@ -3,13 +3,15 @@
 package broker
 
 import (
+	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"strings"
-	"sync"
+	"os"
+	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
@@ -30,6 +32,8 @@ const (
 type Broker struct {
 	server   *server.Server
 	password string
+	store    string
+	log      *serverLog
 }
 
 // Start serves the store in storeDir, which the caller must have locked. It
@@ -38,28 +42,56 @@ func Start(storeDir string, access launch.Access, log *slog.Logger) (*Broker, er
 	if probe, err := net.Listen("tcp", fmt.Sprint(loopback, ":", access.Port)); err != nil || probe.Close() != nil || access.Port == 0 {
 		access.Port = server.RANDOM_PORT
 	}
-	b := &Broker{password: rand.Text()}
+	found := sealOf(storeDir)
+	if err := inspect(storeDir, found); err != nil {
+		return nil, damaged(storeDir, err)
+	}
+	_ = os.Remove(filepath.Join(storeDir, sealFile))
+	b := &Broker{password: rand.Text(), store: storeDir, log: newServerLog(log)}
 	s, err := server.NewServer(&server.Options{
 		ServerName: "pifleet", Host: loopback, Port: access.Port, NoSigs: true, MaxPayload: maxPayload,
 		JetStream: true, StoreDir: storeDir, SyncAlways: true, DisableJetStreamBanner: true,
-		AuthTimeout: 10, Users: users(access, b.password),
+		// The default is a share of the free space, which a large store on a small disk has passed.
+		JetStreamMaxStore: 1 << 50,
+		AuthTimeout:       10, Users: users(access, b.password),
 	})
 	if err != nil {
 		return nil, err
 	}
 	b.server = s
-	logger := &serverLog{log: log.With("from", "nats")}
-	s.SetLogger(logger, false, false)
+	s.SetLogger(b.log, false, false)
 	s.Start()
-	if err = logger.fatal(); err == nil && !s.ReadyForConnections(30*time.Second) {
+	if err = context.Cause(b.log.failed); err == nil && !s.ReadyForConnections(30*time.Second) {
 		err = errors.New("the embedded NATS server did not become ready")
 	}
 	if err != nil {
-		b.Close()
+		err = fmt.Errorf("start the bus on %s: %w", storeDir, err)
+	} else {
+		err = b.checkOpened(found.streams())
+	}
+	if err != nil {
+		b.shutDown()
 		return nil, err
 	}
 	return b, nil
 }
+
+// checkOpened fails for a stream that the server has passed over, which the ledger would create anew.
+func (b *Broker) checkOpened(streams []string) error {
+	account, err := b.server.JszAccount(&server.JSzOptions{Account: server.DEFAULT_GLOBAL_ACCOUNT, Streams: true})
+	if err != nil {
+		return err
+	}
+	for _, name := range streams {
+		if !slices.ContainsFunc(account.Streams, func(open server.StreamDetail) bool { return open.Name == name }) {
+			return damaged(b.store, fmt.Errorf("its stream %s cannot be opened, for the reason in the log", name))
+		}
+	}
+	return nil
+}
+
+// Failed ends, with the cause, once the store takes no more writes. Only a new server can cure that.
+func (b *Broker) Failed() context.Context { return b.log.failed }
 
 // users are the two public ones, and the daemon, whose password is never
 // written down: nobody else can write to the store or speak as an actor.
@@ -100,39 +132,15 @@ func (b *Broker) Clients() (open int, ever uint64) {
 	return stats.Connections, stats.TotalConnections
 }
 
-// Close stops the server and waits until the store is closed.
+// Close stops the server, and seals the store unless that has failed.
 func (b *Broker) Close() {
-	b.server.Shutdown()
-	b.server.WaitForShutdown()
-}
-
-// serverLog also keeps the start-up error, which the server reports in no other way.
-type serverLog struct {
-	log *slog.Logger
-	mu  sync.Mutex
-	err error
-}
-
-func (l *serverLog) fatal() error {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.err
-}
-
-func (l *serverLog) Fatalf(format string, v ...any) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.err = errors.Join(l.err, fmt.Errorf(format, v...))
-}
-
-// Warnf leaves out two warnings that every start would give for choices made above.
-func (l *serverLog) Warnf(format string, v ...any) {
-	if !strings.HasPrefix(format, "Plaintext passwords") && !strings.HasPrefix(format, "Maximum payloads") {
-		l.log.Warn(fmt.Sprintf(format, v...))
+	if b.shutDown(); b.log.failed.Err() == nil {
+		// Without a seal the next start only takes longer.
+		_ = sealOf(b.store).write(b.store)
 	}
 }
 
-func (l *serverLog) Errorf(format string, v ...any)  { l.log.Error(fmt.Sprintf(format, v...)) }
-func (l *serverLog) Noticef(format string, v ...any) { l.log.Debug(fmt.Sprintf(format, v...)) }
-func (l *serverLog) Debugf(string, ...any)           {}
-func (l *serverLog) Tracef(string, ...any)           {}
+func (b *Broker) shutDown() {
+	b.server.Shutdown()
+	b.server.WaitForShutdown()
+}

@@ -4,6 +4,9 @@ import { fullName } from "./model.ts";
 import type { Opening } from "./pipe.gen.ts";
 import type { Reporter } from "./reporter.ts";
 
+/** Silence is counted in beats rather than timed, so a sleeping machine is no stall. */
+const BEAT_MS = 1000;
+
 /** The limits that must hold before a request goes out, which the daemon would hear of too late. */
 export class Limits {
   readonly #opening: Opening;
@@ -11,6 +14,7 @@ export class Limits {
   readonly #reporter: Reporter;
   readonly #stop: (why: Failure) => void;
   #silence: NodeJS.Timeout | undefined;
+  #silentMs = 0;
 
   constructor(opening: Opening, routed: string | undefined, reporter: Reporter, stop: (why: Failure) => void) {
     this.#opening = opening;
@@ -25,13 +29,13 @@ export class Limits {
       this.#checkCost(session);
       this.#awaitModel(session);
     }
-    if (event.type === "message_update") this.#silence?.refresh();
+    if (event.type === "message_update") this.#silentMs = 0;
     if (event.type === "message_end" && event.message.role === "assistant") this.close();
     if (event.type === "turn_end" && event.toolResults.length > 0) this.#checkTurns(session);
   }
 
   close(): void {
-    clearTimeout(this.#silence);
+    clearInterval(this.#silence);
     this.#silence = undefined;
   }
 
@@ -59,10 +63,15 @@ export class Limits {
   #awaitModel(session: AgentSession): void {
     const { stallTimeoutMs } = this.#opening.settings;
     const silent = `${session.model && fullName(session.model)} sent nothing for ${stallTimeoutMs / 1000} s`;
-    const stalled = () =>
-      this.#stop(new Failure("provider_stalled", `${silent}; if that is usual, raise stallTimeoutMs`, true));
+    const beatMs = Math.min(stallTimeoutMs, BEAT_MS);
     this.close();
-    if (stallTimeoutMs > 0) this.#silence = setTimeout(stalled, stallTimeoutMs);
+    this.#silentMs = 0;
+    if (stallTimeoutMs === 0) return;
+    this.#silence = setInterval(() => {
+      this.#silentMs += beatMs;
+      if (this.#silentMs > stallTimeoutMs)
+        this.#stop(new Failure("provider_stalled", `${silent}; if that is usual, raise stallTimeoutMs`, true));
+    }, beatMs);
   }
 
   #checkTurns(session: AgentSession): void {

@@ -3,6 +3,7 @@
 package api
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -58,7 +59,7 @@ type Service struct {
 	micro     micro.Service
 
 	ctx    context.Context
-	cancel context.CancelFunc
+	cancel context.CancelCauseFunc
 	// mu orders the admission of requests against Close.
 	mu       sync.Mutex
 	handlers sync.WaitGroup
@@ -73,7 +74,7 @@ func Start(env Env) (*Service, error) {
 		return nil, err
 	}
 	s := &Service{Env: env, planner: plan.Planner{Home: env.Home, Config: env.Config}, startedAt: time.Now(), micro: service}
-	s.ctx, s.cancel = context.WithCancel(context.Background())
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	err = errors.Join(
 		serve(s, schemas.VerbSpawn, s.spawn),
 		serve(s, schemas.VerbWorkflow, s.workflow),
@@ -101,16 +102,17 @@ func Start(env Env) (*Service, error) {
 		env.Conn.Flush(),
 	)
 	if err != nil {
-		s.Close()
+		s.Close(nil)
 		return nil, err
 	}
 	return s, nil
 }
 
-// Close ends the open requests, and returns once each has been answered.
-func (s *Service) Close() {
+// Close ends the open requests, and returns once each has been answered: with
+// the refusal or, if that is nil, with one that has clients try the next daemon.
+func (s *Service) Close(refusal *schemas.Error) {
 	s.mu.Lock()
-	s.cancel()
+	s.cancel(cmp.Or(refusal, schemas.Errorf(schemas.Unavailable, "the daemon is shutting down; try again in a moment")))
 	s.mu.Unlock()
 	s.handlers.Wait()
 	_ = s.micro.Stop()
@@ -174,11 +176,8 @@ func (s *Service) respond(request micro.Request, reply any, err error) {
 }
 
 func (s *Service) refusal(subject string, err error) *schemas.Error {
-	if refusal, ok := errors.AsType[*schemas.Error](err); ok {
+	if refusal, ok := errors.AsType[*schemas.Error](errors.Join(err, context.Cause(s.ctx))); ok {
 		return refusal
-	}
-	if s.ctx.Err() != nil {
-		return schemas.Errorf(schemas.Unavailable, "the daemon is shutting down; try again in a moment")
 	}
 	s.Log.Error("request failed", "subject", subject, "cause", err)
 	if errors.Is(err, context.DeadlineExceeded) {

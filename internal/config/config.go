@@ -30,6 +30,7 @@ type Config struct {
 	ProjectCap    int
 	WhenFull      schemas.WhenFull
 	RetentionDays float64
+	HostTimeoutMs int
 
 	// Ladders is keyed by role, in lower case.
 	Ladders map[string][]schemas.Rung
@@ -81,7 +82,7 @@ func (ParentExit) Values() []string { return []string{"continue", string(ExitCan
 // Defaults is the config of a user who has none.
 func Defaults() Config {
 	return Config{
-		Limits: wire.Limits{Cap: 4}, WhenFull: schemas.WhenFullQueue, RetentionDays: 30,
+		Limits: wire.Limits{Cap: 4}, WhenFull: schemas.WhenFullQueue, RetentionDays: 30, HostTimeoutMs: 60_000,
 		GraceTurns: 5, DefaultTimeoutMs: 3_600_000, StallTimeoutMs: 600_000, MaxRetries: 2, RetryBaseDelayMs: 2000,
 		ResultMaxBytes: DefaultResultBytes, ResultMaxLines: 2000, WriterLeases: true, Worktrees: true, ConfirmProjectAgents: true,
 		Toolsets: []schemas.Toolset{schemas.ToolsetRun}, OnParentExit: "continue", ShowStatus: true, Widget: "background",

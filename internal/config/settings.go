@@ -35,6 +35,7 @@ func settings(c *Config, concurrency *int) []setting {
 			object{"type": "object", "additionalProperties": object{"type": "array", "items": rungSchema()}}, c.setLadders),
 		whole(&c.DefaultTimeoutMs, "defaultTimeoutMs", 1, schemas.MaxTimeoutMs, "A run's time, counted from its start and through its retries."),
 		whole(&c.StallTimeoutMs, "stallTimeoutMs", 0, schemas.MaxTimeoutMs, "How long a model may send nothing. 0 is for ever."),
+		fleetWide(whole(&c.HostTimeoutMs, "hostTimeoutMs", 1000, schemas.MaxTimeoutMs, "How long an extension may block a session host before that is killed.")),
 		whole(&c.DefaultMaxTurns, "defaultMaxTurns", 0, schemas.MaxMaxTurns, "Turns before a child is asked to wrap up. 0 leaves it to the tool set."),
 		whole(&c.GraceTurns, "graceTurns", 1, 1000, "Turns that a child has after that."),
 		whole(&c.MaxRetries, "maxRetries", 0, schemas.MaxRetries, "How often a run goes on after an interruption or a transient failure."),

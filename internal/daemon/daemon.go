@@ -26,6 +26,7 @@ import (
 	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/internal/worktree"
+	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -57,7 +58,7 @@ func Serve(ctx context.Context, options Options) (err error) {
 	d := &daemon{Options: options, tenure: tenure}
 
 	if d.broker, err = broker.Start(d.Home.State("store"), tenure.Access, d.Log); err != nil {
-		return fmt.Errorf("start the bus on %s: %w", d.Home.State("store"), err)
+		return err
 	}
 	defer d.broker.Close()
 
@@ -68,6 +69,14 @@ func Serve(ctx context.Context, options Options) (err error) {
 		return fmt.Errorf("connect to the bus: %w", err)
 	}
 	defer d.conn.Close()
+	ctx, abandon := context.WithCancelCause(ctx)
+	defer abandon(nil)
+	defer context.AfterFunc(d.broker.Failed(), func() { abandon(d.storeFailure()) })()
+	defer func() {
+		if failure := d.storeFailure(); failure != nil {
+			err = failure
+		}
+	}()
 
 	env := actors.Env{Home: d.Home, Config: &config.Reader{Home: d.Home}, Bridge: bridge.New(d.conn, d.Log), Worktrees: &worktree.Locks{}, Log: d.Log}
 	if env.Scope, err = procs.ScopeOf(d.Home.State()); err != nil {
@@ -114,8 +123,11 @@ func (d *daemon) serve(ctx context.Context, env actors.Env) error {
 		return fmt.Errorf("start the API: %w", err)
 	}
 	defer func() {
-		service.Close()
-		_ = d.conn.Flush()
+		service.Close(d.storeFailure())
+		// A failed store answers no write, and the actors would wait for theirs.
+		if _ = d.conn.Flush(); d.storeFailure() != nil {
+			d.conn.Close()
+		}
 	}()
 	if err := d.tenure.Admit(ctx, d.broker.Port()); err != nil {
 		return err
@@ -129,13 +141,22 @@ func (d *daemon) serve(ctx context.Context, env actors.Env) error {
 	}
 	failure := group.Run()
 	d.Log.Info("ending", "cause", context.Cause(ctx))
-	if err := d.tenure.TurnAway(); err != nil || failure != nil && !errors.Is(failure, errIdle) {
+	if err := d.tenure.TurnAway(); err != nil || d.storeFailure() != nil || failure != nil && !errors.Is(failure, errIdle) {
 		return errors.Join(failure, err)
 	}
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainPatience)
 	defer cancel()
 	if _, err := d.bridge.Ask(ctx, wire.Fleet, wire.Drain{Mode: wire.DrainInterrupt}); err != nil {
 		return fmt.Errorf("interrupt the active runs: %w", err)
+	}
+	return nil
+}
+
+// storeFailure says why the store takes no more writes, or is nil.
+func (d *daemon) storeFailure() *schemas.Error {
+	if cause := context.Cause(d.broker.Failed()); cause != nil {
+		return schemas.Errorf(schemas.StoreError,
+			"the store cannot be written (%v); make room on its disk, and the next command takes up the unfinished runs", cause)
 	}
 	return nil
 }

@@ -1,0 +1,34 @@
+package integration
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/pifleet/pifleet/internal/load"
+)
+
+func (w *world) load(args ...string) (result, load.Report) {
+	ended := w.pifleet(append([]string{"load", "--json"}, args...)...).wait()
+	return ended, decode[load.Report](w.t, ended)
+}
+
+func TestLoadFillsItsCapAndLeavesTheUsersFleetAlone(t *testing.T) {
+	w := newWorld(t)
+	ended, report := w.load("--runs", "10", "--clients", "1", "--cap", "3", "--writers", "0.2", "--failures", "0.1", "--cancels", "0")
+	wantEqual(t, "exit code and what broke", []any{ended.code, report.Broken}, []any{0, []string{}})
+	wantEqual(t, "peak, succeeded, failed", []int{report.Peak, report.Succeeded, report.Failed}, []int{3, 9, 1})
+	wantContains(t, ended.stderr, "of 10 delivered")
+	wantEqual(t, "left in the home", must(filepath.Glob(w.root+"/pifleet-load-*")), nil)
+	wantEqual(t, "requests to the user's model", len(w.requests), 0)
+	wantEqual(t, "the user's runs", len(w.runs()), 0)
+
+	wantContains(t, w.pifleet("load", "--no-pi", "--runs", "8", "--latency", "50ms").succeeds(), "Requests at the model", "runs/s", "p99", "Every guarantee held")
+	w.pifleet("load", "--writers", "0.7", "--cancels", "0.7").exits(2, "together at most 1")
+	w.pifleet("load").with("PI_SUBAGENTS_PI_BIN=/no/pi").exits(4, "/no/pi")
+}
+
+func TestLoadWithKillsLosesAndDoublesNothing(t *testing.T) {
+	ended, report := newWorld(t).load("--chaos", "--no-pi", "--runs", "80", "--kills", "4", "--cap", "4", "--latency", "50ms")
+	wantEqual(t, "exit code and what broke", []any{ended.code, report.Broken}, []any{0, []string{}})
+	wantEqual(t, "kills, lost, duplicated, left", []int{report.Kills, report.Lost, report.Duplicated, report.Left}, []int{4, 0, 0, 0})
+}
