@@ -16,22 +16,29 @@ import (
 	"github.com/nats-io/nats.go"
 	"go.uber.org/goleak"
 
+	"github.com/pifleet/pifleet/internal/api"
+
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/bus/bridge"
 	"github.com/pifleet/pifleet/bus/broker"
 	"github.com/pifleet/pifleet/bus/ledger"
-	"github.com/pifleet/pifleet/internal/api"
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/internal/procs"
+	"github.com/pifleet/pifleet/internal/sandbox"
 	"github.com/pifleet/pifleet/internal/scripted"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	if os.Args[len(os.Args)-1] == sandbox.Argument {
+		sandbox.Serve()
+	}
+	goleak.VerifyTestMain(m)
+}
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -101,9 +108,13 @@ func (r *rig) request(verb schemas.Verb, request any) (run schemas.Run) {
 	return run
 }
 
-func (r *rig) spawn(task string) string {
+func (r *rig) caller() schemas.Caller {
 	env := must(envfile.Write(r.env.Home, []string{"PI_OFFLINE=1", "HOME=" + string(r.env.Home), "PATH=" + must(filepath.Abs("../.tools/bin"))}))
-	return r.request(schemas.VerbSpawn, schemas.SpawnRequest{Task: task, Caller: schemas.Caller{Env: env, Cwd: string(r.env.Home)}}).ID
+	return schemas.Caller{Env: env, Cwd: string(r.env.Home)}
+}
+
+func (r *rig) spawn(task string) string {
+	return r.request(schemas.VerbSpawn, schemas.SpawnRequest{Task: task, Caller: r.caller()}).ID
 }
 
 func (r *rig) awaitRequest(task string) {
@@ -124,13 +135,17 @@ func (r *rig) wantState(id string, want schemas.State) {
 	}
 }
 
-// restart does to an actor what its supervisor does after a panic.
-func (r *rig) restart(name string) {
+// bomb is answered by protoactor within its actor's turn, and panics there.
+type bomb struct{}
+
+func (bomb) GetAutoResponse(actor.Context) any { panic("a test's bomb") }
+
+func (r *rig) blowUp(name string) {
 	registry := r.tree.system.ProcessRegistry
 	for _, bucket := range registry.LocalPIDs.LocalPIDs {
-		for id, process := range bucket.Items() {
+		for id := range bucket.Items() {
 			if strings.HasPrefix(path.Base(id), name) {
-				process.(actor.Process).SendSystemMessage(actor.NewPID(registry.Address, id), &actor.Restart{})
+				r.tree.system.Root.Send(actor.NewPID(registry.Address, id), bomb{})
 				return
 			}
 		}
@@ -138,22 +153,33 @@ func (r *rig) restart(name string) {
 	r.Fatalf("there is no actor %s", name)
 }
 
-func TestRestartOfAnyActorLosesNoRunAndRepeatsNone(t *testing.T) {
-	for name, interrupts := range map[string]bool{"fleet": false, "scheduler": false, "worker": true, "child": true, "host": true} {
+func TestPanicInAnyActorLosesNoRunAndRepeatsNone(t *testing.T) {
+	for name, interrupts := range map[string]bool{
+		"fleet": false, "scheduler": false, "conductor": false, "child-flow": false, "worker": true, "child-step": true, "host": true,
+	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t).start()
-			active, queued := r.spawn("active"), r.spawn("queued")
+			flow := r.request(schemas.VerbWorkflow, schemas.WorkflowRequest{Script: `return agent("active")`, Caller: r.caller()}).ID
 			r.awaitRequest("active")
-			r.restart(name)
-			if interrupts {
+			step := must(bridge.Ask[wire.Listed](t.Context(), r.env.Bridge, wire.Fleet, wire.Listing{Page: wire.Page{Runs: 1, Bytes: 1}})).Runs[0].ID
+			queued := r.spawn("queued")
+			failed := make(chan struct{}, 1)
+			r.tree.system.EventStream.Subscribe(func(event any) {
+				if _, ok := event.(*actor.SupervisorEvent); ok {
+					failed <- struct{}{}
+				}
+			})
+			r.blowUp(strings.NewReplacer("flow", flow, "step", step).Replace(name))
+			if <-failed; interrupts {
 				r.awaitRequest("active, continued")
 			}
 			if run := r.request(schemas.VerbGet, schemas.RunRequest{ID: queued}); run.State != schemas.Queued {
 				t.Errorf("the queued run is %s", run.State)
 			}
 			close(r.open)
-			r.wantState(active, schemas.Succeeded)
-			r.wantState(queued, schemas.Succeeded)
+			for _, id := range []string{step, flow, queued} {
+				r.wantState(id, schemas.Succeeded)
+			}
 			if r.awaitRequest("queued"); len(r.asked) > 0 {
 				t.Errorf("%s was asked again", <-r.asked)
 			}

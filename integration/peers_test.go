@@ -141,8 +141,8 @@ func (f figures) add(measure, name string, value float64) {
 	f[measure][name] = append(f[measure][name], value)
 }
 
-// report logs the medians, and reports pifleet's as a ratio to the base's.
-func (f figures) report(b *testing.B, base string) {
+// report logs the medians, and reports the subject's as a ratio to the base's.
+func (f figures) report(b *testing.B, subject, base string) {
 	for measure, byName := range f {
 		var medians []string
 		for name, samples := range byName {
@@ -150,7 +150,7 @@ func (f figures) report(b *testing.B, base string) {
 		}
 		slices.Sort(medians)
 		b.Log(measure+":", strings.Join(medians, ", "))
-		b.ReportMetric(median(byName["pifleet"])/median(byName[base]), "x/"+measure)
+		b.ReportMetric(median(byName[subject])/median(byName[base]), "x/"+measure)
 	}
 }
 
@@ -180,7 +180,7 @@ func BenchmarkPeers(b *testing.B) {
 			}
 		}
 	}
-	found.report(b, "tintinweb")
+	found.report(b, "pifleet", "tintinweb")
 }
 
 // BenchmarkPiStart compares the time until Pi answers its first command with that of a bare Pi, in alternating starts.
@@ -207,7 +207,7 @@ func BenchmarkPiStart(b *testing.B) {
 			}
 		}
 	}
-	found.report(b, "bare")
+	found.report(b, "pifleet", "bare")
 }
 
 // BenchmarkColdRun compares a run that must start the daemon and a host with `pi -p`.
@@ -216,12 +216,10 @@ func BenchmarkColdRun(b *testing.B) {
 	for b.Loop() {
 		for range 11 {
 			for name, c := range map[string]*command{"pifleet": w.pifleet("run", "say hi"), "bare": w.pi("-p", "say hi")} {
-				began := time.Now()
-				c.succeeds()
-				found.add("cold-ms", name, time.Since(began).Seconds()*1000)
+				found.add("cold-ms", name, timed(c))
 				w.pifleet("stop").succeeds()
 			}
 		}
 	}
-	found.report(b, "bare")
+	found.report(b, "pifleet", "bare")
 }

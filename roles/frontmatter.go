@@ -3,10 +3,21 @@ package roles
 import (
 	"errors"
 	"fmt"
+	"maps"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/goccy/go-yaml"
+
+	"github.com/pifleet/pifleet/internal/text"
+)
+
+// These keep a parse quick. YAML's time grows with the square of its nesting.
+const (
+	maxFrontmatterLines = 1000
+	maxFrontmatterBytes = 64 << 10
+	maxNesting          = 200
 )
 
 // field is one top-level key of a file's frontmatter, with the lines under it.
@@ -24,6 +35,8 @@ var (
 	closedValue = regexp.MustCompile(`^[ \t]*["'{]`)
 	// misplaced matches frontmatter with a restriction that comes after a line or two of something else.
 	misplaced = regexp.MustCompile(`^(?:.*\n){1,5}?---[ \t]*\n(?:.+\n)*?[\w-]*[tT]ools:`)
+	// stacked matches lists within lists on one line.
+	stacked = regexp.MustCompile(`(?:[-?:][ \t]+){32}`)
 	// example matches the unindented lines of the examples in Claude Code's descriptions.
 	example = regexp.MustCompile(`^(?:Context:\s*\S+\s+[^#\s]|(?i:user|assistant|examples?):)`)
 )
@@ -43,7 +56,11 @@ func split(content string) (fields []field, body string, err error) {
 		return nil, strings.TrimSpace(content), nil
 	}
 	indent := ""
-	for i := start + 1; i < len(lines); i++ {
+	for i, size := start+1, 0; i < len(lines); i++ {
+		if size += len(lines[i]); size > maxFrontmatterBytes || i-start > maxFrontmatterLines {
+			return nil, "", fmt.Errorf("%d: the frontmatter is over the limit of %d lines or %d KiB; end it with a line of ---, and put long text below that",
+				start+1, maxFrontmatterLines, maxFrontmatterBytes>>10)
+		}
 		if strings.TrimRight(lines[i], " \t") == "---" {
 			return fields, strings.TrimSpace(strings.Join(lines[i+1:], "\n")), nil
 		}
@@ -68,12 +85,34 @@ func split(content string) (fields []field, body string, err error) {
 
 // whole reports whether the field's value needs no more lines.
 func (f field) whole() bool {
-	_, err := f.value()
-	return plainValue.MatchString(f.source) || closedValue.MatchString(f.source) && err == nil
+	if !closedValue.MatchString(f.source) {
+		return plainValue.MatchString(f.source)
+	}
+	_, err := f.yaml()
+	return err == nil
 }
 
-// value is the field as YAML reads it.
+// value is a scalar, or a collection of scalars. No key takes more, and with aliases more can be boundless.
 func (f field) value() (any, error) {
+	value, err := f.yaml()
+	if slices.ContainsFunc(members(value), func(member any) bool { return len(members(member)) > 0 }) {
+		return nil, fmt.Errorf("%s must be one value or a list of names, such as read, grep", f.key)
+	}
+	return value, err
+}
+
+func members(value any) []any {
+	if object, ok := value.(map[string]any); ok {
+		return slices.Collect(maps.Values(object))
+	}
+	items, _ := value.([]any)
+	return items
+}
+
+func (f field) yaml() (any, error) {
+	if text.Nesting(f.source) > maxNesting || stacked.MatchString(f.source) {
+		return nil, fmt.Errorf("the value of %s is nested too deeply", f.key)
+	}
 	var parsed map[string]any
 	err := yaml.Unmarshal([]byte("value:"+f.source), &parsed)
 	if err == nil && len(parsed) != 1 {
@@ -88,8 +127,8 @@ func (f field) value() (any, error) {
 // prose reads free text, where people write colons and brackets without quotes.
 func (f field) prose() string {
 	value, err := f.value()
-	if text, ok := value.(string); ok || value == nil && err == nil {
-		return strings.TrimSpace(text)
+	if said, ok := value.(string); ok || value == nil && err == nil {
+		return strings.TrimSpace(said)
 	}
 	return strings.Join(strings.Fields(f.source), " ")
 }
@@ -119,11 +158,11 @@ func (f field) entries(entry *regexp.Regexp) ([]string, error) {
 		items = []any{value}
 	}
 	for _, item := range items {
-		text, ok := item.(string)
+		listed, ok := item.(string)
 		if !ok {
 			return names, fmt.Errorf("%s must be a list of names, such as read, grep", f.key)
 		}
-		for _, name := range entry.FindAllString(text, -1) {
+		for _, name := range entry.FindAllString(listed, -1) {
 			if name = strings.TrimSpace(name); name != "" {
 				names = append(names, name)
 			}

@@ -45,6 +45,9 @@ func Build(definition schemas.Workflow) (Bundle, error) {
 	var entryFile string
 	if definition.Scope != roles.BuiltIn {
 		path, err := filepath.EvalSymlinks(definition.Source)
+		if err == nil {
+			_, err = Source(definition)
+		}
 		if err != nil {
 			return Bundle{}, schemas.Errorf(schemas.BadWorkflow, "cannot read the workflow %s: %v", definition.Name, err)
 		}

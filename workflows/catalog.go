@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"embed"
 	"encoding/json"
+	"fmt"
 	"io/fs"
 	"maps"
 	"path/filepath"
@@ -90,7 +91,13 @@ func Source(definition schemas.Workflow) (string, error) {
 		content, err := builtin.ReadFile(definition.Source)
 		return string(content), err
 	}
-	return files.ReadSmall(definition.Source)
+	// The bundler recurses, and a stack overflow would end the process.
+	const maxNesting = 2000
+	source, err := files.ReadSmall(definition.Source)
+	if text.Nesting(source) > maxNesting {
+		return "", fmt.Errorf("its brackets are nested more than %d deep", maxNesting)
+	}
+	return source, err
 }
 
 // literals returns the name and the description in a file's call of defineWorkflow, where they are constant.

@@ -1,6 +1,7 @@
 package child
 
 import (
+	"encoding/json"
 	"errors"
 	"strings"
 	"testing"
@@ -95,4 +96,28 @@ func TestDedicatedChildSettlesOnlyAfterItsHostAndRepeatsOnRollCall(t *testing.T)
 			t.Errorf("after %T: %d settlements, want %d", next, len(settlements), want)
 		}
 	}
+}
+
+func FuzzHostLines(f *testing.F) {
+	f.Add(`{"type": "opened", "model": "a/b", "usage": {"cost": 1}}
+{"type": "tool", "tool": "bash", "text": "{\"command\": [\"\\u001b\"]}"}
+{"type": "toolResult", "tool": "bash", "text": "\u001b[2J", "failed": true}
+{"type": "heard", "mail": -1}
+{"type": "dialog", "dialog": {"id": "a"}}
+{"type": "retry", "text": "429", "attempt": 9}
+{"type": "settled", "error": {"code": "rerouted", "message": "a"}}
+{"type": "closed"}`)
+	f.Add(`{"type": "closed"}` + "\n" + `{"type": "settled"}`)
+	f.Fuzz(func(t *testing.T, lines string) {
+		inputs := []any{begin{}, prepared{}}
+		for line := range strings.Lines(lines) {
+			if said := (local.Frame{}); json.Unmarshal([]byte(line), &said.Frame) == nil {
+				inputs = append(inputs, said)
+			}
+		}
+		settlements, _ := play(false, nil, append(inputs, local.HostDown{Cause: &schemas.Error{Code: schemas.HostDied}})...)
+		if len(settlements) != 1 || settlements[0].Outcome.State == "" {
+			t.Errorf("settled as %+v", settlements)
+		}
+	})
 }

@@ -70,6 +70,9 @@ func (c *core) frame(m local.Frame) {
 			c.close(outcomeOf(m.Error))
 		}
 	case hostpipe.Closed:
+		if c.phase == open {
+			c.outcome = wire.Failure(schemas.Errorf(schemas.ExtensionError, "the session was closed without an outcome; an extension may be writing to descriptor 3"))
+		}
 		c.emit(local.Leave{Session: c.session, Spoiled: m.Failed})
 		if c.phase = leaving; !c.start.Launch.Dedicated {
 			c.finish()

@@ -7,6 +7,7 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/actors/internal/slots"
 	"github.com/pifleet/pifleet/bus/bridge"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -14,24 +15,24 @@ import (
 // New describes the scheduler actor, which listens at wire.Scheduler.
 func New(env shell.Env) *actor.Props {
 	return shell.Props(env.Log, func(*shell.Life) shell.Behavior {
-		return &scheduler{bridge: env.Bridge, core: newCore(rand.Text())}
+		return &scheduler{bridge: env.Bridge, core: slots.New(rand.Text())}
 	})
 }
 
 type scheduler struct {
 	bridge *bridge.Bridge
-	core   *core
+	core   *slots.Core
 }
 
 func (s *scheduler) Receive(_ actor.Context, msg any, replyTo wire.Address) {
 	var toFleet []any
 	switch m := msg.(type) {
 	case *actor.Started:
-		toFleet = s.core.resync(0)
+		toFleet = s.core.Resync(0)
 	case wire.Demand:
-		toFleet = s.core.apply(m)
+		toFleet = s.core.Apply(m)
 	case wire.Locate:
-		s.bridge.Send(replyTo, s.core.locate(m))
+		s.bridge.Send(replyTo, s.core.Locate(m))
 	}
 	for _, out := range toFleet {
 		s.bridge.Send(wire.Fleet, out)

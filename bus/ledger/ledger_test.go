@@ -142,32 +142,3 @@ func TestStoreOfAnotherFormatIsRefused(t *testing.T) {
 		t.Errorf("opened with %v", err)
 	}
 }
-
-func BenchmarkWithPastRuns(b *testing.B) {
-	for _, past := range []int{1000, 10_000} {
-		l := open(b, b.TempDir())
-		serial := 0
-		oneRun := func(b *testing.B) {
-			serial++
-			pass(b, l, schemas.Run{ID: DeriveID(fmt.Sprint(serial)), Task: strings.Repeat("x", 2000)}, schemas.Queued, schemas.Succeeded)
-		}
-		for range past {
-			oneRun(b)
-		}
-		for _, c := range []struct {
-			name string
-			do   func(*testing.B)
-		}{
-			{"recover", func(b *testing.B) { must(l.Latest(b.Context())); must(l.Unfinished(b.Context())) }},
-			{"page", func(b *testing.B) { must(l.History(b.Context(), wire.Filter{}, wire.Page{Runs: 50, Bytes: 1 << 20})) }},
-			{"prefix", func(b *testing.B) { must(l.Resolve(b.Context(), DeriveID("1")[:6], "")) }},
-			{"write", oneRun},
-		} {
-			b.Run(fmt.Sprint(c.name, "/", past), func(b *testing.B) {
-				for b.Loop() {
-					c.do(b)
-				}
-			})
-		}
-	}
-}

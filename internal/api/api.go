@@ -30,6 +30,8 @@ import (
 )
 
 const (
+	// maxRequestBytes fits the largest task with every byte escaped.
+	maxRequestBytes = 8 << 20
 	// maxInFlight bounds the open requests of each verb.
 	maxInFlight = 16_384
 	// askTimeout is how long an actor gets to answer.
@@ -128,6 +130,9 @@ func serve[Request, Reply any](s *Service, verb schemas.Verb, handle func(contex
 				err = fmt.Errorf("%v\n%s", cause, debug.Stack())
 			}
 		}()
+		if len(body) > maxRequestBytes {
+			return reply, schemas.Errorf(schemas.InvalidRequest, "the request is over the limit of %d MiB; put the bulk in a file and name that instead", maxRequestBytes>>20)
+		}
 		request, err := decode(body)
 		if err != nil {
 			return reply, err

@@ -62,3 +62,18 @@ func Opening(s string, maxBytes, maxLines int) string {
 	}
 	return s
 }
+
+// Nesting is the most brackets that are open at once, in strings too. It guards parsers that recurse.
+func Nesting(source string) (most int) {
+	open := 0
+	for _, c := range []byte(source) {
+		switch c {
+		case '(', '[', '{':
+			open++
+		case ')', ']', '}':
+			open = max(open-1, 0)
+		}
+		most = max(most, open)
+	}
+	return most
+}

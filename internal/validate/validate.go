@@ -22,6 +22,8 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
+const maxFaults = 10
+
 // Decoder returns the function that checks a body against Request's generated
 // schema and decodes it. Null, empty and absent fields mean the same.
 func Decoder[Request any]() func(body []byte) (Request, error) {
@@ -34,13 +36,17 @@ func Decoder[Request any]() func(body []byte) (Request, error) {
 		if len(bytes.TrimSpace(body)) == 0 {
 			body = []byte("{}")
 		}
+		if err := bounded(body, maxDepth); err != nil {
+			return request, schemas.Errorf(schemas.InvalidRequest, "the request is too large: %v; put the bulk in a file and name that instead", err)
+		}
 		body = plain(schema, body)
 		var value any
 		if err := json.Unmarshal(body, &value); err != nil {
 			return request, schemas.Errorf(schemas.InvalidRequest, "the request is not JSON (%v); send one JSON object", err)
 		}
 		if invalid, ok := errors.AsType[*jsonschema.ValidationError](schema.Validate(value)); ok {
-			return request, schemas.Errorf(schemas.InvalidRequest, "%s", strings.Join(faults(schema, invalid), "; "))
+			lines := faults(schema, invalid)
+			return request, schemas.Errorf(schemas.InvalidRequest, "%s", strings.Join(lines[:min(len(lines), maxFaults)], "; "))
 		}
 		if err := json.Unmarshal(body, &request); err != nil {
 			return request, schemas.Errorf(schemas.InvalidRequest, "%s", text.Line(err.Error(), 200))
@@ -59,6 +65,9 @@ func compile(name string) (*jsonschema.Schema, error) {
 
 // Schema checks a schema that JavaScript is to apply: TypeBox writes draft 7, and its patterns are not Go's.
 func Schema(source []byte) error {
+	if err := bounded(source, maxSchemaDepth); err != nil {
+		return err
+	}
 	compiler, anything := jsonschema.NewCompiler(), regexp.MustCompile("")
 	compiler.DefaultDraft(jsonschema.Draft7)
 	compiler.UseRegexpEngine(func(string) (jsonschema.Regexp, error) { return anything, nil })
@@ -83,7 +92,7 @@ func compileWith(compiler *jsonschema.Compiler, source []byte) (*jsonschema.Sche
 // plain drops empty fields and writes 1e4 as 10000. It leaves free-form values alone.
 func plain(schema *jsonschema.Schema, value json.RawMessage) json.RawMessage {
 	var number float64
-	if schema != nil && schema.Types != nil && json.Unmarshal(value, &number) == nil && number != 0 {
+	if schema != nil && schema.Types != nil && len(value) < 64 && json.Unmarshal(value, &number) == nil && number != 0 {
 		value, _ = json.Marshal(number)
 	}
 	var members map[string]json.RawMessage
@@ -101,7 +110,7 @@ func plain(schema *jsonschema.Schema, value json.RawMessage) json.RawMessage {
 
 // faults describes each broken rule in a line that names its field.
 func faults(schema *jsonschema.Schema, invalid *jsonschema.ValidationError) (lines []string) {
-	for _, cause := range invalid.Causes {
+	for _, cause := range invalid.Causes[:min(len(invalid.Causes), 100*maxFaults)] {
 		lines = append(lines, faults(schema, cause)...)
 	}
 	if len(lines) > 0 {

@@ -1,4 +1,5 @@
-package scheduler
+// Package slots is the scheduler without its I/O.
+package slots
 
 import (
 	"maps"
@@ -7,10 +8,10 @@ import (
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
-// core follows the fleet's feed and answers it. It stores nothing: after a
+// Core follows the fleet's feed and answers it. It stores nothing: after a
 // restart or a gap in the feed it asks for a snapshot, and grants nothing
 // until it has one.
-type core struct {
+type Core struct {
 	instance        string
 	epoch, sequence int64
 	workers         []string
@@ -19,22 +20,23 @@ type core struct {
 	refused map[string]wire.NoSlot
 }
 
-func newCore(instance string) *core { return &core{instance: instance, queue: newQueue()} }
+// New returns a core that has heard nothing. No other may have its instance.
+func New(instance string) *Core { return &Core{instance: instance, queue: newQueue()} }
 
-// resync is the request for a snapshot, to replace the given epoch or, if 0, any.
-func (c *core) resync(stale int64) []any {
+// Resync is the request for a snapshot, to replace the given epoch or, if 0, any.
+func (c *Core) Resync(stale int64) []any {
 	return []any{wire.Resync{Scheduler: c.instance, Stale: stale, Seen: c.epoch}}
 }
 
-// apply takes the next part of the feed and returns the messages for the fleet.
-func (c *core) apply(d wire.Demand) (out []any) {
+// Apply takes the next part of the feed and returns the messages for the fleet.
+func (c *Core) Apply(d wire.Demand) (out []any) {
 	switch {
 	case d.SnapshotFor == c.instance && d.Epoch > c.epoch:
 		c.queue, c.refused = newQueue(), map[string]wire.NoSlot{}
 	case d.Epoch == c.epoch && d.Sequence <= c.sequence:
 		return nil
 	case d.Epoch != c.epoch || d.Sequence != c.sequence+1:
-		return c.resync(d.Epoch)
+		return c.Resync(d.Epoch)
 	}
 	c.epoch, c.sequence, c.workers = d.Epoch, d.Sequence, d.Workers
 	c.queue.Limits, c.queue.backingOff = d.Limits, d.BackingOff
@@ -65,11 +67,11 @@ func (c *core) apply(d wire.Demand) (out []any) {
 	return out
 }
 
-func (c *core) grant(t wire.Ticket) wire.Grant {
+func (c *Core) grant(t wire.Ticket) wire.Grant {
 	return wire.Grant{Epoch: c.epoch, RunID: t.RunID, Generation: t.Generation, Attempt: t.Attempts + 1, Worker: c.workers[0]}
 }
 
-func (c *core) unconfirmed() (out []any) {
+func (c *Core) unconfirmed() (out []any) {
 	for _, t := range slices.SortedFunc(maps.Values(c.queue.held), byArrival) {
 		if !t.Started && len(c.workers) > 0 {
 			out = append(out, c.grant(t))
@@ -81,7 +83,8 @@ func (c *core) unconfirmed() (out []any) {
 	return out
 }
 
-func (c *core) locate(request wire.Locate) wire.Located {
+// Locate says where runs stand in the queue, and why.
+func (c *Core) Locate(request wire.Locate) wire.Located {
 	places := map[string]wire.Place{}
 	for _, runID := range request.RunIDs {
 		if t, ok := c.queue.waiting[runID]; ok {
@@ -91,7 +94,7 @@ func (c *core) locate(request wire.Locate) wire.Located {
 	return wire.Located{Places: places}
 }
 
-func (c *core) reason(t wire.Ticket) string {
+func (c *Core) reason(t wire.Ticket) string {
 	switch {
 	case len(c.workers) == 0:
 		return "no worker is taking runs"

@@ -1,4 +1,4 @@
-package scheduler
+package slots
 
 import (
 	"reflect"
@@ -8,7 +8,7 @@ import (
 )
 
 func TestFollowingTheFeed(t *testing.T) {
-	c := newCore("me")
+	c := New("me")
 	a, b, trial := wire.Ticket{RunID: "a", Arrival: 1}, wire.Ticket{RunID: "b", Arrival: 2}, wire.Ticket{RunID: "t", Arrival: 3, RejectWhenFull: true}
 	started := a
 	started.Started = true
@@ -32,16 +32,16 @@ func TestFollowingTheFeed(t *testing.T) {
 		{"the release", wire.Demand{Epoch: 7, Sequence: 1, Release: []string{"a"}}, []any{grant(7, "b")}},
 	} {
 		step.demand.Limits.Cap, step.demand.Workers = 1, []string{"w"}
-		if got := c.apply(step.demand); !reflect.DeepEqual(got, step.want) {
+		if got := c.Apply(step.demand); !reflect.DeepEqual(got, step.want) {
 			t.Fatalf("%s gave %+v, want %+v", step.what, got, step.want)
 		}
 	}
 }
 
 func TestWithoutAWorkerRunsWaitAndSaySo(t *testing.T) {
-	c := newCore("me")
-	out := c.apply(wire.Demand{Epoch: 1, SnapshotFor: "me", Limits: wire.Limits{Cap: 4}, Put: []wire.Ticket{{RunID: "a"}}})
-	place := c.locate(wire.Locate{RunIDs: []string{"a", "unknown"}}).Places
+	c := New("me")
+	out := c.Apply(wire.Demand{Epoch: 1, SnapshotFor: "me", Limits: wire.Limits{Cap: 4}, Put: []wire.Ticket{{RunID: "a"}}})
+	place := c.Locate(wire.Locate{RunIDs: []string{"a", "unknown"}}).Places
 	if want := map[string]wire.Place{"a": {Position: 1, Reason: "no worker is taking runs"}}; len(out) > 0 || !reflect.DeepEqual(place, want) {
 		t.Fatalf("sent %v, located %v", out, place)
 	}
