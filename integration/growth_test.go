@@ -3,6 +3,7 @@ package integration
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"strings"
 	"syscall"
@@ -39,6 +40,7 @@ func BenchmarkQueueGrowth(b *testing.B) {
 func (w *world) withHistory(runs int) *world {
 	ctx, original := context.Background(), w.run("say "+strings.Repeat("an answer ", 20))
 	w.pifleet("stop").succeeds()
+	check(w.t, os.Remove(w.agent.State("store", "seal.json")))
 	// Syncing each write would only make this take longer.
 	unsynced := must(server.NewServer(&server.Options{JetStream: true, StoreDir: w.agent.State("store"), DontListen: true, NoSigs: true}))
 	unsynced.Start()

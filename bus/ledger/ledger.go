@@ -12,6 +12,7 @@ import (
 	"fmt"
 	"math"
 	"strconv"
+	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -84,6 +85,8 @@ func Open(ctx context.Context, conn *nats.Conn) (*Ledger, error) {
 
 func (l *Ledger) stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
 	config.Metadata = map[string]string{formatKey: strconv.Itoa(format)}
+	// Revisions keep repeats out, and a start reads all that was written within this window.
+	config.Duplicates = 100 * time.Millisecond
 	stream, err := l.js.Stream(ctx, config.Name)
 	if errors.Is(err, jetstream.ErrStreamNotFound) {
 		stream, err = l.js.CreateStream(ctx, config)
