@@ -37,6 +37,7 @@ func TestFullDiskAcknowledgesNothingFalselyAndLosesNothing(t *testing.T) {
 	wantEqual(t, "exit code, and runs before it", []any{refused.code, len(acknowledged) > 0}, []any{4, true})
 	wantContains(t, refused.stderr, "store_error", "file too large", "make room")
 	w.awaitExit(daemon)
+	w.shell("ulimit -S -f 0; pifleet ls").exits(4, "did not start", "file too large", "make room")
 
 	gate.open()
 	wantAnswer(t, w.ask("wait", active), gateAnswer)

@@ -85,7 +85,10 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if env.Ledger, err = ledger.Open(ctx, d.conn); err != nil {
 		return err
 	}
-	if d.tree, err = actors.Start(ctx, env); err != nil {
+	// A failed store answers no write, so the actors' requests must be ended for them.
+	keepOpen := context.AfterFunc(d.broker.Failed(), d.conn.Close)
+	d.tree, err = actors.Start(ctx, env)
+	if keepOpen(); err != nil {
 		return err
 	}
 	defer d.tree.Stop()
@@ -124,7 +127,6 @@ func (d *daemon) serve(ctx context.Context, env actors.Env) error {
 	}
 	defer func() {
 		service.Close(d.storeFailure())
-		// A failed store answers no write, and the actors would wait for theirs.
 		if _ = d.conn.Flush(); d.storeFailure() != nil {
 			d.conn.Close()
 		}

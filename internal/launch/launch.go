@@ -98,8 +98,7 @@ func start(ctx context.Context, dir home.Dir, binary string) error {
 		gone := len(exited) > 0
 		up, err := serving(dir)
 		if gone && !up && err == nil {
-			said, _ := os.ReadFile(stderr.Name())
-			err = fmt.Errorf("%s (%w)", strings.TrimPrefix(strings.TrimSpace(string(said)), "pifleet: "), <-exited)
+			err = fmt.Errorf("%s (%w)", lastWords(stderr), <-exited)
 		}
 		return up, err
 	})
@@ -107,6 +106,15 @@ func start(ctx context.Context, dir home.Dir, binary string) error {
 		return fmt.Errorf("the daemon did not start: %w; its log is %s", err, dir.Log())
 	}
 	return err
+}
+
+// lastWords is what a daemon said as it failed or, on a full disk, why it could not.
+func lastWords(stderr *os.File) string {
+	said, _ := os.ReadFile(stderr.Name())
+	if _, err := stderr.WriteString("\n"); err != nil {
+		return fmt.Sprint(err, "; make room on that disk")
+	}
+	return strings.TrimPrefix(strings.TrimSpace(string(said)), "pifleet: ")
 }
 
 // AwaitExit returns once the process is gone.
