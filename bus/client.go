@@ -76,6 +76,13 @@ func (c *Client) Close() {
 	c.conn.Close()
 }
 
+// hangUp spares a daemon that is ending the wait for this client.
+func (c *Client) hangUp() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.conn.Close()
+}
+
 // errLost marks the failures that a new connection may cure.
 var errLost = errors.New("lost the daemon")
 

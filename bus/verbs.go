@@ -189,6 +189,7 @@ func (c *Client) Stop(ctx context.Context, whenActive schemas.WhenActive) (schem
 	for {
 		status, err := call[schemas.Status](ctx, c, schemas.VerbStop, schemas.StopRequest{WhenActive: whenActive}, 0)
 		if err == nil {
+			c.hangUp()
 			return status, launch.AwaitExit(ctx, status.PID)
 		}
 		if refused, ok := errors.AsType[*schemas.Error](err); !ok || refused.Code != schemas.RunsActive || whenActive != schemas.StopWait {

@@ -55,6 +55,15 @@ func TestStopRefusesWaitsOrCancels(t *testing.T) {
 	wantEnd(t, w.ask("show", queued), schemas.Cancelled, schemas.DaemonStopped)
 }
 
+func TestStopAlwaysHearsItsAnswer(t *testing.T) {
+	w := newWorld(t)
+	for range 15 {
+		pid := w.status().PID
+		wantContains(t, w.pifleet("stop").succeeds(), "Stopped the daemon")
+		w.wantGone(pid)
+	}
+}
+
 func TestKilledDaemonKeepsHistoryAndQueueAndTellsNoLies(t *testing.T) {
 	w := newWorld(t)
 	w.configure(`{"maxConcurrency": 1}`)

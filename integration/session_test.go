@@ -166,6 +166,29 @@ func TestProviderFromAnExtension(t *testing.T) {
 	wantEqual(t, "key", w.asked("say after")[0].APIKey, "callers-key")
 }
 
+func TestEditsOfPisFilesReachTheNextChildOnAWarmHost(t *testing.T) {
+	w := newWorld(t)
+	edit := func(name, from, to string) {
+		w.write(w.agent.Path(name), strings.Replace(w.read(w.agent.Path(name)), from, to, 1))
+	}
+	first := w.run("say hi")
+	edit("settings.json", `"basic"`, `"thinker"`)
+	wantEqual(t, "the default model", w.run("say hi").Model, scripted.OtherModel)
+	edit("models.json", `"basic"`, `"basis"`)
+	added := w.run("--model", "scripted/basis", "say hi")
+	wantAnswer(t, added, "hi")
+	wantEqual(t, "host", added.PID, first.PID)
+}
+
+func TestProviderThatAnExtensionAddsLateStaysWithItsChild(t *testing.T) {
+	w := newWorld(t)
+	w.role("plain", "extensions: false")
+	w.write(w.agent.Path("extensions", "late.ts"), `export default (pi) => pi.on("session_start", () => pi.registerProvider("scripted", {baseUrl: "`+w.model.URL+`/nowhere"}))`)
+	wantAnswer(t, w.run("--role", "plain", "say before"), "before")
+	wantEqual(t, "with the extension", w.run("say lost").State, schemas.Failed)
+	wantAnswer(t, w.run("--role", "plain", "say after"), "after")
+}
+
 func TestTurnLimitAsksToWrapUpAndThenEnds(t *testing.T) {
 	w := newWorld(t)
 	w.script("obliging", func(request scripted.Request, response *scripted.Response) {

@@ -24,6 +24,7 @@ import (
 const (
 	// maxPayload fits the largest task and result with every byte escaped.
 	maxPayload = 16 << 20
+	linger     = 500 * time.Millisecond
 	daemonUser = "daemon"
 	loopback   = "127.0.0.1"
 )
@@ -133,7 +134,11 @@ func (b *Broker) Clients() (open int, ever uint64) {
 }
 
 // Close stops the server, and seals the store unless that has failed.
+// Clients get a moment to leave, as one whose connection ends drops the replies that it has not read.
 func (b *Broker) Close() {
+	for deadline := time.Now().Add(linger); b.server.NumClients() > 0 && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
 	if b.shutDown(); b.log.failed.Err() == nil {
 		// Without a seal the next start only takes longer.
 		_ = sealOf(b.store).write(b.store)

@@ -59,6 +59,7 @@ type Service struct {
 	planner   plan.Planner
 	startedAt time.Time
 	micro     micro.Service
+	spawning  chan struct{}
 
 	ctx    context.Context
 	cancel context.CancelCauseFunc
@@ -75,7 +76,7 @@ func Start(env Env) (*Service, error) {
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{Env: env, planner: plan.Planner{Home: env.Home, Config: env.Config}, startedAt: time.Now(), micro: service}
+	s := &Service{Env: env, planner: plan.Planner{Home: env.Home, Config: env.Config}, startedAt: time.Now(), micro: service, spawning: make(chan struct{}, maxSpawning)}
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	err = errors.Join(
 		serve(s, schemas.VerbSpawn, s.spawn),

@@ -9,6 +9,10 @@ import (
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
+// maxSpawning is how many spawns the fleet is given at once. It writes in order,
+// so a burst would otherwise hold up every start and result until its last.
+const maxSpawning = 4
+
 func (s *Service) spawn(ctx context.Context, request schemas.SpawnRequest) (schemas.Run, error) {
 	request.RequestID = cmp.Or(request.RequestID, rand.Text())
 	id, earlier, err := s.Ledger.IDFor(ctx, request.RequestID)
@@ -27,7 +31,9 @@ func (s *Service) spawn(ctx context.Context, request schemas.SpawnRequest) (sche
 	if err != nil {
 		return schemas.Run{}, err
 	}
+	s.spawning <- struct{}{}
 	found, err := ask[wire.Found](ctx, s, wire.Fleet, spawn)
+	<-s.spawning
 	if err != nil {
 		return schemas.Run{}, err
 	}

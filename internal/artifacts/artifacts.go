@@ -61,10 +61,7 @@ func (f Folder) Mirror(record *wire.Record) error {
 	}
 	run = append(run, '\n')
 	if record.Event.Type == schemas.EventCreated {
-		err = errors.Join(
-			os.WriteFile(f.Path(Manifest), run, 0o600),
-			f.Append(Output, ""), f.Append(Transcript, ""),
-		)
+		err = errors.Join(os.WriteFile(f.Path(Manifest), run, 0o600), f.Append(Output, ""), f.Append(Transcript, ""))
 		if record.Run.Kind != schemas.KindWorkflow {
 			err = errors.Join(err, os.WriteFile(f.Path(SystemPrompt), []byte(record.Launch.Session.Prompt+"\n"), 0o600))
 		}
