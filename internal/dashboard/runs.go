@@ -214,7 +214,7 @@ func (l *runList) rowKeys(r row) []binding {
 	}
 	actions := m.actions(r.entry)
 	for i, action := range actions {
-		if m.now.Sub(l.jumped) < reactionTime && strings.Contains("x r b", action.keys) {
+		if m.now.Sub(l.jumped) < reactionTime && slices.Contains([]string{"x", "r", "b"}, action.keys) {
 			actions[i].do = func() { m.tell("The selection has just moved. Press that again if you mean this run.") }
 		}
 	}

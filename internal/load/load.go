@@ -63,7 +63,7 @@ var errStalled = errors.New("stalled")
 func (d *driver) drive(ctx context.Context, progress func(Progress)) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
-	heard, done, delivered := make(chan news), make(chan error, 1), make(chan int, d.Runs)
+	heard, done, delivered := make(chan news), make(chan struct{}), make(chan int, d.Runs)
 	var clients errgroup.Group
 	shares := make([][]string, d.Clients)
 	for i, task := range d.tasks() {
@@ -82,7 +82,11 @@ func (d *driver) drive(ctx context.Context, progress func(Progress)) error {
 	killing.Go(func() { d.killAlong(ctx, delivered) })
 	defer killing.Wait()
 	defer close(delivered)
-	go func() { done <- clients.Wait() }()
+	go func() {
+		defer close(done)
+		// A client's error is the cause of the context's end.
+		_ = clients.Wait()
+	}()
 
 	samples := time.NewTicker(sampleEvery)
 	defer samples.Stop()
@@ -92,7 +96,7 @@ func (d *driver) drive(ctx context.Context, progress func(Progress)) error {
 			if latest = time.Now(); d.hear(n) {
 				delivered <- len(d.results)
 			}
-			if d.unscripted(n) && d.Succeeded == 0 && d.Plan.Kills == 0 {
+			if d.unscripted(n) && d.Succeeded == 0 && d.Kills == 0 {
 				end(n.Error)
 			}
 		case <-samples.C:
@@ -144,7 +148,7 @@ func (d *driver) client(ctx context.Context, number int, tasks []string, heard c
 func (d *driver) killAlong(ctx context.Context, delivered <-chan int) {
 	random := d.random()
 	for count := range delivered {
-		if next := int(d.killed.Load()) + 1; next > d.Plan.Kills || count < next*(d.Runs-d.Cap)/(d.Plan.Kills+1) {
+		if next := int(d.killed.Load()) + 1; next > d.Kills || count < next*(d.Runs-d.Cap)/(d.Kills+1) {
 			continue
 		}
 		status, err := d.fleet.Status(ctx)
