@@ -44,13 +44,14 @@ func (l *Ledger) After(ctx context.Context, revision uint64) (*Entry, error) {
 // the prefix of one id.
 func (l *Ledger) Resolve(ctx context.Context, ref, owner string) (string, error) {
 	lower := strings.ToLower(ref)
+	var ids []string
+	var err error
 	if IsID(lower) {
-		_, err := l.runs.GetLastMsgForSubject(ctx, selector{id: lower, owner: owner}.filter())
-		if !errors.Is(err, jetstream.ErrMsgNotFound) {
-			return lower, err
-		}
+		ids, err = l.ids(ctx, selector{id: lower, owner: owner})
 	}
-	ids, err := l.named(ctx, ref, owner)
+	if err == nil && len(ids) == 0 {
+		ids, err = l.named(ctx, ref, owner)
+	}
 	if err == nil && len(ids) == 0 && isIDPrefix(lower) {
 		ids, err = l.ids(ctx, selector{id: lower, owner: owner})
 	}
