@@ -3,13 +3,14 @@
 //	pifleet
 //	├─ fleet
 //	├─ scheduler
+//	├─ clock
 //	├─ conductor
 //	│  └─ workflow ×n
 //	└─ worker
 //	   ├─ child ×n
 //	   └─ host ×n
 //
-// The first four are siblings because restarting an actor stops its children.
+// The first five are siblings because restarting an actor stops its children.
 package actors
 
 import (
@@ -21,6 +22,7 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/pifleet/pifleet/actors/clock"
 	"github.com/pifleet/pifleet/actors/fleet"
 	"github.com/pifleet/pifleet/actors/internal/shell"
 	"github.com/pifleet/pifleet/actors/scheduler"
@@ -85,6 +87,7 @@ func (t *Tree) supervise(c actor.Context) {
 		defer close(t.listening)
 		t.spawn(c, "fleet", fleet.New(t.env), wire.Fleet)
 		t.spawn(c, "scheduler", scheduler.New(t.env), wire.Scheduler)
+		t.spawn(c, "clock", clock.New(t.env), wire.Clock)
 		t.spawn(c, "conductor", workflow.New(t.env), wire.WorkerAt(wire.Conductor), wire.Workers)
 		t.spawn(c, "worker", worker.New(t.env, workerName), wire.WorkerAt(workerName), wire.Workers)
 	case *actor.Terminated:

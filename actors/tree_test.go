@@ -86,7 +86,7 @@ func newRig(t *testing.T) *rig {
 	r.conn = must(server.Connect())
 	t.Cleanup(r.conn.Close)
 	r.env = Env{Home: dir, Config: &config.Reader{Home: dir}, Scope: must(procs.ScopeOf(dir.State())), Bridge: bridge.New(r.conn, log), Ledger: must(ledger.Open(t.Context(), r.conn)), Log: log}
-	service := must(api.Start(api.Env{Home: dir, Config: r.env.Config, Conn: r.conn, Bridge: r.env.Bridge, Ledger: r.env.Ledger, Log: log}))
+	service := must(api.Start(api.Env{Home: dir, Config: r.env.Config, Conn: r.conn, Bridge: r.env.Bridge, Ledger: r.env.Ledger, Scope: r.env.Scope, Log: log}))
 	t.Cleanup(func() { service.Close(nil) })
 	return r
 }
@@ -155,7 +155,7 @@ func (r *rig) blowUp(name string) {
 
 func TestPanicInAnyActorLosesNoRunAndRepeatsNone(t *testing.T) {
 	for name, interrupts := range map[string]bool{
-		"fleet": false, "scheduler": false, "conductor": false, "child-flow": false, "worker": true, "child-step": true, "host": true,
+		"fleet": false, "scheduler": false, "clock": false, "conductor": false, "child-flow": false, "worker": true, "child-step": true, "host": true,
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t).start()

@@ -13,6 +13,7 @@ import (
 
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/schemas"
 )
 
@@ -86,10 +87,10 @@ func (c *Client) Resume(ctx context.Context, request schemas.ResumeRequest) (sen
 	return sent, err
 }
 
-// lendEnv gives a caller without one this process's environment for the length
+// lendEnv gives a caller without one, or a run to take one from, this process's environment for the length
 // of a request, and for good unless it is certain that no run needs it.
 func (c *Client) lendEnv(caller *schemas.Caller, request func() (needed bool, err error)) (err error) {
-	if caller.Env != "" {
+	if caller.Env != "" || caller.Run != "" {
 		_, err = request()
 		return err
 	}
@@ -124,6 +125,7 @@ func (c *Client) List(ctx context.Context, request schemas.ListRequest) (schemas
 
 // Wait returns the run once it has settled, or as it stands when the wait's time is up.
 func (c *Client) Wait(ctx context.Context, request schemas.WaitRequest) (schemas.Run, error) {
+	request.Run = cmp.Or(request.Run, os.Getenv(procs.RunVariable))
 	hold := time.Duration(cmp.Or(request.TimeoutMs, schemas.DefaultWaitMs)) * time.Millisecond
 	return call[schemas.Run](ctx, c, schemas.VerbWait, request, hold)
 }
@@ -131,6 +133,11 @@ func (c *Client) Wait(ctx context.Context, request schemas.WaitRequest) (schemas
 // Cancel stops a run and returns it settled. A run that had ended keeps its outcome.
 func (c *Client) Cancel(ctx context.Context, request schemas.CancelRequest) (schemas.Run, error) {
 	return call[schemas.Run](ctx, c, schemas.VerbCancel, request, 0)
+}
+
+// Report gives runs in the words of a tool set.
+func (c *Client) Report(ctx context.Context, request schemas.ReportRequest) (schemas.Report, error) {
+	return call[schemas.Report](ctx, c, schemas.VerbReport, request, 0)
 }
 
 // Background frees a foreground run from its caller.

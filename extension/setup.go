@@ -37,6 +37,11 @@ func Setup(dir home.Dir, caller schemas.Caller) schemas.Setup {
 		Version: build.Version, Toolsets: standing.Toolsets, ShowStatus: standing.ShowStatus, Widget: standing.Widget, Project: standing.Root,
 		CancelOnExit: standing.OnParentExit == config.ExitCancel, Guidance: toolset.Guidance(catalog, definitions), PreviewWorkflows: standing.PreviewWorkflows,
 		RolesWantContext: slices.ContainsFunc(catalog.Sorted(), func(r roles.Role) bool { return r.Context == schemas.ContextSummary }),
-		OwnersDir:        dir.PendingOwners(), ProjectFile: pending.ProjectFile(dir, standing.Root), Warnings: warnings,
+		Roles:            toolset.RoleHandles(catalog), Mentions: standing.Mentions != config.MentionsOff,
+		Settings: map[string]any{
+			"maxConcurrent": standing.Cap, "defaultMaxTurns": standing.DefaultMaxTurns, "graceTurns": standing.GraceTurns, "maxSubagentDepth": standing.MaxDepth,
+			"defaultJoinMode": standing.JoinMode, "schedulingEnabled": standing.Scheduling, "agentMentions": standing.Mentions,
+		},
+		OwnersDir: dir.PendingOwners(), ProjectFile: pending.ProjectFile(dir, standing.Root), Warnings: warnings,
 	}
 }

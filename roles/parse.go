@@ -137,6 +137,10 @@ func (d *draft) setAbilities(key string, f field) (err error) {
 		if strings.EqualFold(f.prose(), "plan") {
 			d.DeniedTools = append(d.DeniedTools, writingTools...)
 		}
+	case "allowedsubagents", "allowedagents":
+		if d.Subagents, err = allOrSome(f); d.Subagents == nil {
+			d.Subagents = []string{AnyRole}
+		}
 	case "isolated":
 		err = config.Flag(&d.Isolated, f.key, scalar(f))
 	case "extensions", "inheritextensions":

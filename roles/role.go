@@ -22,7 +22,9 @@ type Role struct {
 	Extensions         []string `json:"extensions"`
 	ExcludedExtensions []string `json:"excludedExtensions,omitempty"`
 	Skills             []string `json:"skills"`
-	Isolated           bool     `json:"isolated,omitempty"`
+	// Subagents names the roles that its child may delegate to, or is "*" for all.
+	Subagents []string `json:"subagents,omitempty"`
+	Isolated  bool     `json:"isolated,omitempty"`
 
 	Model      string              `json:"model,omitempty"`
 	Thinking   schemas.Thinking    `json:"thinking,omitempty"`
@@ -52,6 +54,9 @@ const (
 	User    = "user"
 	Project = "project"
 )
+
+// AnyRole stands for every role among a role's Subagents.
+const AnyRole = "*"
 
 // Usable reports whether a child can take the role.
 func (r Role) Usable() bool { return r.Enabled && r.Problem == "" }

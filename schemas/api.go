@@ -28,6 +28,10 @@ const (
 	VerbPatch      Verb = "patch"
 	VerbStatus     Verb = "status"
 	VerbStop       Verb = "stop"
+	VerbSchedule   Verb = "schedule"
+	VerbSchedules  Verb = "schedules"
+	VerbUnschedule Verb = "unschedule"
+	VerbHandles    Verb = "handles"
 )
 
 // Limits on a spawn request.
@@ -81,6 +85,7 @@ type Caller struct {
 	Thinking     Thinking `json:"thinking,omitempty"`
 	Turn         string   `json:"turn,omitempty" maxLength:"200" jsonschema:"The same for all calls of one turn, whose results can then come together."`
 	CallID       string   `json:"callId,omitempty" maxLength:"200"`
+	Run          string   `json:"run,omitempty" maxLength:"200" jsonschema:"The caller's PIFLEET_RUN, if it is part of a run. Default: the one in its environment."`
 	Conversation []Remark `json:"conversation,omitempty" jsonschema:"The text of the caller's conversation, oldest first."`
 }
 
@@ -110,6 +115,7 @@ type WaitRequest struct {
 	Attend       bool   `json:"attend,omitempty" jsonschema:"Says that a foreground run's caller is present. The reply comes within 5 s; ask again."`
 	Owner        string `json:"owner,omitempty" maxLength:"200" jsonschema:"Makes this the owner's wait, which takes the result. Unless acknowledged within 15 s, that goes to the inbox."`
 	Terminal     string `json:"terminal,omitempty" maxLength:"200" jsonschema:"Which of the owner's terminals takes it."`
+	Run          string `json:"run,omitempty" maxLength:"200" jsonschema:"The caller's PIFLEET_RUN. That run gives up its slot while it waits."`
 }
 
 // CancelRequest stops a run. The reply is the Run, sent once it has settled.
@@ -167,6 +173,8 @@ type Status struct {
 	Cap           int               `json:"cap" jsonschema:"0 while the config cannot be read."`
 	Running       int               `json:"running" jsonschema:"Slots held."`
 	Queued        int               `json:"queued"`
+	Waiting       int               `json:"waiting,omitempty" jsonschema:"Children that have given up their slots to wait for their own."`
+	Schedules     int               `json:"schedules,omitempty" jsonschema:"Those that will fire again."`
 	Workflows     int               `json:"workflows" jsonschema:"Unfinished ones. Only their children hold slots."`
 	SpentToday    float64           `json:"spentToday" jsonschema:"US dollars since local midnight."`
 	MaxCostPerDay float64           `json:"maxCostPerDay,omitempty"`

@@ -25,6 +25,7 @@ const (
 	StoreError         Code = "store_error"
 	UnknownWorkflow    Code = "unknown_workflow"
 	BadWorkflow        Code = "bad_workflow"
+	NotAllowed         Code = "not_allowed"
 	ApprovalNeeded     Code = "approval_needed"
 )
 

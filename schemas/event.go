@@ -10,6 +10,7 @@ const (
 	EventMessageAccepted = "run.message_accepted"
 	EventInterrupted     = "run.interrupted"
 	EventRetryScheduled  = "run.retry_scheduled"
+	EventCompacted       = "run.compacted"
 	EventWorkflowLog     = "workflow.log"
 	EventWorkflowPhase   = "workflow.phase"
 )
@@ -20,7 +21,7 @@ type Event struct {
 	Sequence  int       `json:"sequence" jsonschema:"Counts the run's events from 1, without gaps."`
 	Timestamp int64     `json:"timestamp"`
 	RunID     string    `json:"runId"`
-	Type      string    `json:"type" jsonschema:"run.<state>, or run.created, stop_requested, backgrounded, message_accepted, interrupted or retry_scheduled; workflow.log or workflow.phase."`
+	Type      string    `json:"type" jsonschema:"run.<state>, or run.created, stop_requested, backgrounded, message_accepted, interrupted, retry_scheduled or compacted; workflow.log or workflow.phase."`
 	State     State     `json:"state"`
 	Data      EventData `json:"data"`
 }
@@ -35,8 +36,9 @@ type EventData struct {
 	Usage       *Usage          `json:"usage,omitempty" jsonschema:"Present at settlement."`
 	Error       *Error          `json:"error,omitempty"`
 	ParentRunID string          `json:"parentRunId,omitempty"`
+	ScheduleID  string          `json:"scheduleId,omitempty"`
 	Message     string          `json:"message,omitempty" jsonschema:"A workflow's log line, or its phase."`
-	Data        json.RawMessage `json:"data,omitempty" jsonschema:"What was logged with that line."`
+	Data        json.RawMessage `json:"data,omitempty" jsonschema:"What was logged with that line, or a compaction's reason, tokensBefore and compactionCount."`
 }
 
 // LiveType says which part of a transcript a live message carries.

@@ -16,6 +16,11 @@ type Setup struct {
 	PreviewWorkflows bool `json:"previewWorkflows"`
 	// RolesWantContext says that a spawn needs the conversation even if it does not ask for it.
 	RolesWantContext bool `json:"rolesWantContext"`
+	// Roles holds those that a mention can start, and Mentions says whether there are mentions.
+	Roles    []Handle `json:"roles"`
+	Mentions bool     `json:"mentions"`
+	// Settings are for other extensions, under the names that they know.
+	Settings map[string]any `json:"settings"`
 	// OwnersDir holds a file, named by the SHA-256 of its id, for each owner
 	// with pending work. ProjectFile holds the ProjectNews, if there is any.
 	OwnersDir   string   `json:"ownersDir"`

@@ -31,11 +31,13 @@ const (
 	ViewCancel  View = "cancel"
 	ViewCheck   View = "check"
 	ViewList    View = "list"
+	// ViewEvent has the payload of a subagents: event as its details.
+	ViewEvent View = "event"
 )
 
 // Values lists every view.
 func (View) Values() []string {
-	return values(ViewStarted, ViewResult, ViewWait, ViewCancel, ViewCheck, ViewList)
+	return values(ViewStarted, ViewResult, ViewWait, ViewCancel, ViewCheck, ViewList, ViewEvent)
 }
 
 // ReportRequest asks for runs in the words of a tool set. The reply is a Report.

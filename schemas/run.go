@@ -37,6 +37,8 @@ type Run struct {
 	Background  bool    `json:"background"`
 	Owner       string  `json:"sessionId,omitempty" jsonschema:"The owner: the Pi session that spawned the run."`
 	ParentRunID string  `json:"parentRunId,omitempty"`
+	Depth       int     `json:"depth,omitempty" jsonschema:"Set while the run answers to the child that spawned it: 2 for a child's child."`
+	ScheduleID  string  `json:"scheduleId,omitempty" jsonschema:"The schedule that started it."`
 
 	Workflow string  `json:"workflow,omitempty" jsonschema:"The name of the workflow that the run is, or is a step of."`
 	StepID   string  `json:"stepId,omitempty"`
@@ -72,7 +74,8 @@ type Run struct {
 	Worker        string    `json:"worker,omitempty"`
 	PID           int       `json:"pid,omitempty" jsonschema:"The session host's process, which siblings may share."`
 	Activity      string    `json:"activity,omitempty"`
-	Usage         Usage     `json:"usage" jsonschema:"Of all generations and attempts. A workflow's is the sum of its children's."`
+	Usage         Usage     `json:"usage" jsonschema:"Of all generations and attempts. It includes that of the run's children."`
+	Delegated     Usage     `json:"delegated,omitzero" jsonschema:"The part of a child's usage that is its own children's."`
 	Earlier       []Spend   `json:"earlier,omitempty" jsonschema:"What the earlier generations used of that."`
 	Setbacks      []Setback `json:"attempts,omitempty" jsonschema:"The latest attempts that failed and were followed by another."`
 	Dialog        *Dialog   `json:"dialog,omitempty" jsonschema:"The question that the child waits on. Absent from status.json, as is unread."`
@@ -125,15 +128,19 @@ type Setback struct {
 
 // Spend is the usage of one generation, with the time at which it started.
 type Spend struct {
-	At    int64 `json:"at"`
-	Usage Usage `json:"usage"`
+	At        int64 `json:"at"`
+	Usage     Usage `json:"usage"`
+	Delegated Usage `json:"delegated,omitzero"`
 }
+
+// Own is the usage without that of the run's children.
+func (s Spend) Own() Usage { return s.Usage.Minus(s.Delegated) }
 
 // Spend is what the run's present generation has used.
 func (r *Run) Spend() Spend {
-	spend := Spend{At: cmp.Or(r.StartedAt, r.UpdatedAt), Usage: r.Usage}
+	spend := Spend{At: cmp.Or(r.StartedAt, r.UpdatedAt), Usage: r.Usage, Delegated: r.Delegated}
 	for _, earlier := range r.Earlier {
-		spend.Usage = spend.Usage.Minus(earlier.Usage)
+		spend.Usage, spend.Delegated = spend.Usage.Minus(earlier.Usage), spend.Delegated.Minus(earlier.Delegated)
 	}
 	return spend
 }

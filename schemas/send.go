@@ -49,3 +49,21 @@ type Sent struct {
 type WarmRequest struct {
 	Caller Caller `json:"caller"`
 }
+
+// HandlesRequest asks by what words a human can address an owner's children. The reply is Handles.
+type HandlesRequest struct {
+	Owner string `json:"owner" maxLength:"200"`
+}
+
+// Handles holds the latest first.
+type Handles struct {
+	Handles []Handle `json:"handles"`
+}
+
+// Handle stands for a run, or for a role that can be started.
+type Handle struct {
+	Handle      string `json:"handle" jsonschema:"In lower case, without the @."`
+	RunID       string `json:"runId,omitempty"`
+	Role        string `json:"role"`
+	Description string `json:"description"`
+}

@@ -86,7 +86,7 @@ func (c *child) perform(ctx actor.Context, e effect) {
 	case finish:
 		c.stopPreparing()
 		c.life.Queue(func(ctx context.Context) { c.life.Post(c.finish(ctx, e.output)) })
-	case wire.Progress, wire.Settlement:
+	case wire.Progress, wire.Settlement, wire.Note:
 		c.life.Queue(func(context.Context) { c.env.Bridge.Send(wire.Fleet, e) })
 	case after:
 		c.life.After(e.delay, e.msg)

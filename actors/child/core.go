@@ -43,6 +43,9 @@ type core struct {
 	// mail is what has been passed to the session and not yet read.
 	mail []wire.Mail
 
+	// proceeded is the latest pause that has been ended.
+	proceeded int
+
 	// retrying names the attempt that is being made, until the model is next asked.
 	retrying string
 
@@ -117,6 +120,11 @@ func (c *core) apply(msg any) []effect {
 		c.steer(m.Mail)
 	case wire.Answer:
 		c.answer(m)
+	case wire.Proceed:
+		if c.phase == open && m.Pause > c.proceeded {
+			c.proceeded = m.Pause
+			c.command(hostpipe.Command{Type: hostpipe.Proceed})
+		}
 	case wire.Abort:
 		c.abort(m.Outcome)
 	case deadline:

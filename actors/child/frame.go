@@ -2,6 +2,7 @@ package child
 
 import (
 	"cmp"
+	"encoding/json"
 	"slices"
 
 	"github.com/pifleet/pifleet/actors/internal/local"
@@ -65,6 +66,15 @@ func (c *core) frame(m local.Frame) {
 		c.write(c.transcript.Note("reached its turn limit; asked to wrap up"))
 	case hostpipe.Dialog:
 		c.asked(m.Dialog)
+	case hostpipe.Paused:
+		c.progress.Pause, c.progress.Ready = c.progress.Pause+1, false
+		c.report()
+	case hostpipe.Ready:
+		c.progress.Ready = true
+		c.report()
+	case hostpipe.Compacted:
+		data, _ := json.Marshal(map[string]any{"reason": m.Text, "tokensBefore": m.Tokens, "compactionCount": c.progress.Usage.Compactions})
+		c.emit(wire.Note{Attempt: c.start.Attempt, Type: schemas.EventCompacted, Data: data})
 	case hostpipe.Settled:
 		if c.phase == open {
 			c.close(outcomeOf(m.Error))

@@ -3,6 +3,7 @@ package child
 import (
 	"context"
 	"fmt"
+	"os"
 	"strings"
 
 	"github.com/pifleet/pifleet/actors/internal/local"
@@ -31,6 +32,7 @@ func (c *child) prepare(ctx context.Context) (local.Open, *schemas.Error) {
 		Env:       map[string]string{name: value}, Settings: launch.Session,
 		MaxCost: c.start.MaxCost, CostBefore: c.start.CostBefore, Guarded: c.start.Guarded,
 	}
+	opening.Binary, _ = os.Executable()
 	if cause, _, _ := strings.Cut(c.start.Interruption, ";"); cause != "" {
 		opening.Notice = fmt.Sprintf(interruptionNotice, text.Line(cause, 200))
 	}

@@ -62,13 +62,14 @@ type run struct {
 	progress, unsaved int
 	// rebuffs is that of the latest Progress.
 	rebuffs int
+	pause   pause
 }
 
 func (r *run) onTrial() bool { return len(r.spawners) > 0 }
 func (r *run) started() bool { return r.Run.State != schemas.Queued }
 
 // stopping reports whether the run has been told to stop for good.
-func (r *run) stopping() bool { return r.Abort != nil && !r.Abort.Interrupted }
+func (r *run) stopping() bool { return r.Abort != nil && !r.Abort.Interrupted || r.Ending != nil }
 
 // An effect is one of the types below, or a schemas.Board. The shell performs effects in order
 // and stops at a failed store, so nothing is said before it is on disk.
@@ -215,10 +216,15 @@ func (c *core) tick(m tick) {
 	c.lastTick = c.now
 	c.feed.limits, c.feed.heartbeat = m.limits, true
 	for _, r := range c.where(needsTick) {
+		// It may have ended with an earlier one.
+		if r.Run.State.Settled() {
+			continue
+		}
 		c.checkpoint(r)
 		c.expireInterests(r)
 		c.checkPresence(r, woke)
 		c.checkDialog(r)
+		c.finishEnding(r)
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.ticking)) {
 		c.tickOwner(c.ticking[id])
@@ -227,7 +233,7 @@ func (c *core) tick(m tick) {
 }
 
 func needsTick(r *run) bool {
-	return r.unsaved > 0 || len(r.interests)+r.claim.ticks > 0 || !r.Run.Background || r.dialog != nil
+	return r.unsaved > 0 || len(r.interests)+r.claim.ticks > 0 || !r.Run.Background || r.dialog != nil || r.Ending != nil
 }
 
 func (c *core) hold(r *run) {
@@ -248,7 +254,7 @@ func (c *core) nextArrival() int64 { return max(c.now.UnixMicro(), c.lastArrival
 // drop forgets a run and frees its slot or its place in the queue.
 func (c *core) drop(r *run) {
 	delete(c.runs, r.Run.ID)
-	c.feed.release = append(c.feed.release, r.Run.ID)
+	c.release(r)
 	if o := c.owners[r.Run.Owner]; o != nil {
 		o.runs = slices.DeleteFunc(o.runs, func(other *run) bool { return other == r })
 		c.changed(o)
@@ -290,6 +296,7 @@ func (c *core) announce(r *run, eventType string, data schemas.EventData) {
 	c.touch(r)
 	data.Generation, data.Agent, data.Title = r.Run.Generation, r.Run.Agent, text.Title(&r.Run)
 	data.Owner, data.ParentRunID, data.Model, data.Error = r.Run.Owner, r.Run.ParentRunID, r.Run.Model, r.Run.Error
+	data.ScheduleID = r.Run.ScheduleID
 	if r.Run.State.Settled() {
 		data.Usage = new(r.Run.Usage)
 	}

@@ -1,6 +1,8 @@
 package fleet
 
 import (
+	"slices"
+
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -21,6 +23,7 @@ func (c *core) offer(r *run) {
 		return
 	}
 	t := ticket(r)
+	t.Lease, t.Keeps = c.leases(r)
 	// A step is as urgent as its workflow.
 	if workflow := c.runs[r.Run.ParentRunID]; workflow != nil && r.isStep() {
 		t.Background = workflow.Run.Background
@@ -28,11 +31,17 @@ func (c *core) offer(r *run) {
 	c.feed.put = append(c.feed.put, t)
 }
 
+// release takes r from the scheduler, which reads a Demand's releases before its tickets.
+func (c *core) release(r *run) {
+	c.feed.put = slices.DeleteFunc(c.feed.put, func(t wire.Ticket) bool { return t.RunID == r.Run.ID })
+	c.feed.release = append(c.feed.release, r.Run.ID)
+}
+
 func ticket(r *run) wire.Ticket {
 	return wire.Ticket{
 		RunID: r.Run.ID, Generation: r.Run.Generation, Attempts: r.Attempt.Number, Arrival: r.Arrival, Owner: r.Run.Owner,
-		Project: r.Run.Project, ProjectCap: r.ProjectCap, Lease: r.Lease, Provider: r.Provider, Background: r.Run.Background,
-		RejectWhenFull: r.onTrial(), Started: r.started(),
+		Project: r.Run.Project, ProjectCap: r.ProjectCap, Provider: r.Provider, Background: r.Run.Background,
+		RejectWhenFull: r.onTrial(), Started: r.holdsSlot(), Aside: r.Lent && (!r.pause.ready || r.Ending != nil), Loans: r.Loans,
 	}
 }
 

@@ -48,6 +48,7 @@ func (c *core) declare(m wire.Interest, from wire.Address) *run {
 		if m.Taker.Owner != "" && m.Taker.Owner == r.Run.Owner {
 			r.claim = claim{m.Taker.ID, interestTicks}
 		}
+		c.waiting(m.By)
 		r.forget(m.Waiter)
 		r.interests = append(r.interests, interest{Interest: m, replyTo: from})
 		c.notify(r)

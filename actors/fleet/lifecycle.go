@@ -50,7 +50,7 @@ func (c *core) admits(record *wire.Record, limits wire.Limits, from wire.Address
 	case spent != nil:
 		c.reply(from, wire.Refused{Error: *spent})
 	case c.stray(record):
-		c.refuse(from, schemas.CancelledByRequest, "its workflow was stopped")
+		c.refuse(from, schemas.CancelledByRequest, "its parent has ended or is being stopped")
 	case len(c.runs)+c.undelivered >= maxUnfinished:
 		c.refuse(from, schemas.QueueFull,
 			"the fleet has its limit of %d unfinished runs and undelivered results; wait for some or cancel them", maxUnfinished)
@@ -67,8 +67,12 @@ func (c *core) refuseClosing(to wire.Address) {
 func (c *core) grant(m wire.Grant) {
 	r := c.runs[m.RunID]
 	worker, up := c.workers.current[m.Worker]
-	if m.Epoch != c.feed.epoch || c.closing || !up || r == nil || r.started() ||
-		m.Generation != r.Run.Generation || m.Attempt != r.Attempt.Number+1 {
+	if m.Epoch != c.feed.epoch || c.closing || !up || r == nil || r.holdsSlot() || r.Ending != nil ||
+		m.Generation != r.Run.Generation || m.Attempt != r.Attempt.Number+1 || m.Loans != r.Loans {
+		return
+	}
+	if r.Lent {
+		c.regain(r)
 		return
 	}
 	spawners := r.spawners
@@ -97,7 +101,7 @@ func (c *core) start(r *run) {
 		Attempt: r.Attempt, Task: r.Run.Task, Cwd: r.Run.Cwd, Project: r.Run.Project, Owner: r.Run.Owner, Launch: r.Launch,
 		Mail: r.Mail, Begun: r.Run.Usage.Turns > 0, Interruption: r.Interruption,
 		Worktree: r.Run.Worktree, UsedMs: r.UsedMs, Retry: r.Retry, Guarded: c.guardedFrom(r),
-		MaxCost: r.Run.MaxCost, CostBefore: r.Run.Usage.Cost - r.Run.Spend().Usage.Cost,
+		MaxCost: r.Run.MaxCost, CostBefore: r.Run.Usage.Minus(r.Run.Delegated).Cost - r.Run.Spend().Own().Cost,
 	}
 	start.Launch.Dedicated = start.Launch.Dedicated || r.HostDeaths >= 2
 	// A conversation stays with the model that it began with.
@@ -118,7 +122,7 @@ func (c *core) noSlot(m wire.NoSlot) {
 
 // attempting returns the run whose current attempt is a, or nil.
 func (c *core) attempting(a wire.Attempt) *run {
-	if r := c.runs[a.RunID]; r != nil && r.started() && r.Attempt == a {
+	if r := c.runs[a.RunID]; r != nil && r.started() && r.Attempt == a && r.Ending == nil {
 		return r
 	}
 	return nil
@@ -130,6 +134,7 @@ func (c *core) progress(m wire.Progress) {
 		return
 	}
 	c.absorb(r, m)
+	c.paused(r, m)
 	c.touch(r)
 	c.notify(r)
 }
@@ -147,17 +152,19 @@ func (c *core) absorb(r *run, m wire.Progress) {
 	if !m.Running {
 		return
 	}
-	if m.Usage != r.Run.Usage && r.Run.State == schemas.Running {
+	before, usage := r.Run.Usage, m.Usage.Plus(r.Run.Delegated)
+	if usage != before && r.Run.State == schemas.Running {
 		r.unsaved = max(r.unsaved, 1)
 	}
 	r.Run.PID, r.Run.Model, r.Run.Thinking = m.PID, m.Model, m.Thinking
+	r.Run.SessionFile, r.Run.Usage, r.Run.ResponseModel = m.SessionFile, usage, cmp.Or(m.ResponseModel, r.Run.ResponseModel)
 	if r.isWorkflow() {
 		r.Run.Steps, r.Run.Phase, r.Run.Phases = m.Steps, m.Phase, m.Phases
 	} else {
-		c.spend(r, m.Usage.Cost-r.Run.Usage.Cost)
+		c.rollUp(r)
+		c.spend(r, usage.Cost-before.Cost)
 		c.followProvider(r, m)
 	}
-	r.Run.SessionFile, r.Run.Usage, r.Run.ResponseModel = m.SessionFile, m.Usage, cmp.Or(m.ResponseModel, r.Run.ResponseModel)
 	if r.Run.State == schemas.Starting {
 		c.enter(r, schemas.Running)
 	}
@@ -184,7 +191,11 @@ func (c *core) settlement(m wire.Settlement) {
 
 // settle ends r. As the fleet then forgets it, no later outcome can replace this one.
 func (c *core) settle(r *run, outcome wire.Outcome) {
-	c.stopSteps(r, outcome.Error)
+	if c.stopSteps(r, outcome.Error); c.outlived(r, outcome) {
+		return
+	}
+	defer c.finishEnding(c.handOver(r))
+	r.Ending, r.Lent, r.RolledUp = nil, false, nil
 	r.Run.Error, r.Run.EndedAt, r.Run.Activity = outcome.Error, c.now.UnixMilli(), ""
 	r.giveUpMail()
 	c.enter(r, outcome.State)
@@ -224,8 +235,8 @@ func (c *core) background(runID string, from wire.Address) {
 func (c *core) abort(r *run, state schemas.State, cause *schemas.Error) {
 	outcome := wire.Outcome{State: state, Error: cause, Interrupted: state == schemas.Orphaned}
 	switch {
-	case r.Run.State.Settled():
-		// A step has gone with its workflow.
+	case r.Run.State.Settled() || r.Ending != nil:
+		// It has gone with its parent, or has its outcome.
 	case !r.started():
 		c.settle(r, outcome)
 	case r.Abort == nil || r.Abort.Interrupted && !outcome.Interrupted:
@@ -234,6 +245,7 @@ func (c *core) abort(r *run, state schemas.State, cause *schemas.Error) {
 		c.tellWorker(r.Attempt, wire.Abort{Attempt: r.Attempt, Outcome: outcome})
 		if r.stopping() {
 			c.stopSteps(r, cause)
+			c.stopChildren(r, cause)
 		}
 	}
 }

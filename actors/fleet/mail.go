@@ -64,7 +64,7 @@ func (c *core) carryOn(m wire.Send, from wire.Address) {
 	}
 	r.Run.Earlier = append(slices.Clone(r.Run.Earlier), r.Run.Spend())
 	if earlier := r.Run.Earlier; len(earlier) > maxEarlier {
-		earlier[1].Usage = earlier[1].Usage.Plus(earlier[0].Usage)
+		earlier[1].Usage, earlier[1].Delegated = earlier[1].Usage.Plus(earlier[0].Usage), earlier[1].Delegated.Plus(earlier[0].Delegated)
 		r.Run.Earlier = earlier[1:]
 	}
 	r.Run.Generation++

@@ -105,7 +105,7 @@ func (c *core) leave(m wire.Leave, from wire.Address) {
 	c.changed(o)
 	var left wire.Counted
 	if len(o.terminals) == 0 {
-		left = count(slices.Values(o.runs), func(r *run) bool { return r.Abort == nil && !r.isStep() })
+		left = count(slices.Values(o.runs), func(r *run) bool { return r.Abort == nil && !r.Dependent() })
 		for _, r := range slices.Clone(o.runs) {
 			if m.Cancel && !r.onTrial() {
 				c.abort(r, schemas.Cancelled, schemas.Errorf(schemas.CancelledByRequest, `Pi quit, and onParentExit is "cancel"`))
@@ -179,7 +179,7 @@ func (c *core) inform(o *owner, t *terminal) {
 	if t.Revision == o.revision && len(news.Due) == 0 {
 		return
 	}
-	load := count(slices.Values(o.runs), func(r *run) bool { return !r.isStep() })
+	load := count(slices.Values(o.runs), func(r *run) bool { return !r.Dependent() })
 	news.Inbox = schemas.Inbox{
 		Revision: o.revision, Holder: holder, Running: load.Running, Queued: load.Queued,
 		Undelivered: len(o.notices), Runs: o.shown(), Dialog: o.dialogFor(t),
@@ -193,12 +193,12 @@ func (c *core) inform(o *owner, t *terminal) {
 	t.replyTo = ""
 }
 
-// shown lists started runs, then queued ones, then the latest to settle. A workflow stands for its steps.
+// shown lists started runs, then queued ones, then the latest to settle. A parent stands for its children.
 func (o *owner) shown() []schemas.Run {
 	shown := []schemas.Run{}
 	for _, started := range []bool{true, false} {
 		for _, r := range o.runs {
-			if len(shown) < shownRuns && r.started() == started && !r.onTrial() && !r.isStep() {
+			if len(shown) < shownRuns && r.started() == started && !r.onTrial() && !r.Dependent() {
 				shown = append(shown, text.Brief(&r.Run))
 			}
 		}

@@ -23,6 +23,9 @@ func (r *run) view() schemas.Run {
 	if r.dialog != nil && r.dialog.answer == nil && !view.State.Settled() {
 		view.Dialog = new(r.dialog.Dialog)
 	}
+	if r.Lent && r.pause.ready {
+		view.Activity = "waiting for a slot"
+	}
 	for _, mail := range r.Mail[:min(len(r.Mail), shownMail)] {
 		view.Unread = append(view.Unread, text.Line(mail.Text, 200))
 	}
@@ -51,6 +54,8 @@ func (c *core) list(m wire.Listing) (listed wire.Listed) {
 
 func (c *core) census() wire.Counted {
 	load := count(maps.Values(c.runs), func(r *run) bool { return !r.isWorkflow() })
+	load.Waiting = count(maps.Values(c.runs), func(r *run) bool { return r.Lent }).Running
+	load.Running -= load.Waiting
 	workflows := count(maps.Values(c.runs), (*run).isWorkflow)
 	load.Workflows = workflows.Running + workflows.Queued
 	return load

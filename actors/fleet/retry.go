@@ -83,11 +83,11 @@ func (c *core) setBack(r *run, eventType string, cause schemas.Error) {
 	c.again(r)
 }
 
-// again starts the next attempt in the slot that the run holds. While the fleet
-// closes, the run goes back to the queue instead, for the next daemon.
+// again starts the next attempt in the slot that the run holds. If it has lent
+// that, or the fleet is closing, the run goes back to the queue instead.
 func (c *core) again(r *run) {
 	r.forgetAttempt()
-	if worker, up := c.workers.current[r.Attempt.Worker.Name]; up && !c.closing {
+	if worker, up := c.workers.current[r.Attempt.Worker.Name]; up && !c.closing && !r.Lent {
 		c.begin(r, worker)
 	} else {
 		c.requeue(r)
@@ -106,12 +106,12 @@ func (c *core) reroute(r *run, to string) {
 }
 
 func (r *run) forgetAttempt() {
-	r.Abort, r.dialog, r.progress, r.rebuffs = nil, nil, 0, 0
+	r.Abort, r.dialog, r.progress, r.rebuffs, r.pause = nil, nil, 0, 0, pause{}
 	r.Run.Activity, r.Run.PID, r.Run.Output, r.Run.Truncated = r.Retry.Text, 0, "", false
 }
 
 func (c *core) requeue(r *run) {
+	r.Lent, r.Run.State = false, schemas.Queued
+	c.giveUpSlot(r)
 	c.enter(r, schemas.Queued)
-	c.feed.release = append(c.feed.release, r.Run.ID)
-	c.offer(r)
 }

@@ -52,6 +52,10 @@ func (c *core) dayLimit() *schemas.Error {
 }
 
 func (r *run) childrenLimit() *schemas.Error {
+	if spent := r.Run.Spend(); r.Run.MaxCost > 0 && spent.Delegated.Cost > 0 && spent.Usage.Cost >= r.Run.MaxCost {
+		return schemas.Errorf(schemas.SpendLimit, "%s and its children have spent %s, and their limit is %s; raise maxCostPerRun",
+			r.Run.ID, text.Cost(spent.Usage.Cost), text.Cost(r.Run.MaxCost))
+	}
 	limit := r.Launch.MaxChildrenCost
 	if limit == 0 || r.ChildrenCost < limit {
 		return nil

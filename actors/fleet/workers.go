@@ -43,6 +43,7 @@ func (c *core) reconcile(m wire.Report) {
 	}
 	for _, r := range c.where(func(r *run) bool { return r.started() && r.Attempt.Worker.Name == m.Worker.Name }) {
 		switch {
+		case r.Ending != nil || r.Run.State.Settled():
 		case r.Attempt.Worker != m.Worker:
 			c.attemptEnded(r, wire.Outcome{Interrupted: true, Error: schemas.Errorf(schemas.WorkerLost, "the daemon or its worker restarted")})
 		case r.Abort != nil:
@@ -51,6 +52,7 @@ func (c *core) reconcile(m wire.Report) {
 			c.start(r)
 		default:
 			c.steer(r)
+			c.proceed(r)
 		}
 	}
 	if m.Worker.Name == wire.Conductor {

@@ -25,19 +25,24 @@ func (c *core) stepsOf(workflow *run) []*run {
 
 // stopSteps leaves a workflow that is ending with no child, whatever became of its actor.
 func (c *core) stopSteps(workflow *run, cause *schemas.Error) {
-	state := schemas.Failed
-	if cause == nil || cause.Code != schemas.SpendLimit {
-		state, cause = schemas.Cancelled, schemas.Errorf(schemas.CancelledByRequest, "its workflow was stopped")
-	}
 	for _, step := range c.stepsOf(workflow) {
-		c.abort(step, state, cause)
+		c.abortWith(step, cause, "its workflow was stopped")
 	}
 }
 
-// stray reports whether a record is a step of a workflow that has ended or is ending.
+// abortWith ends a run with its parent: for the same cause if that is a spending limit, and otherwise for the reason.
+func (c *core) abortWith(r *run, cause *schemas.Error, reason string) {
+	if cause != nil && cause.Code == schemas.SpendLimit {
+		c.abort(r, schemas.Failed, cause)
+	} else {
+		c.abort(r, schemas.Cancelled, schemas.Errorf(schemas.CancelledByRequest, "%s", reason))
+	}
+}
+
+// stray reports whether a record depends on a parent that has ended or is ending.
 func (c *core) stray(record *wire.Record) bool {
-	workflow := c.runs[record.Run.ParentRunID]
-	return record.Delivery.ToWorkflow && (workflow == nil || workflow.stopping())
+	parent := c.runs[record.Run.ParentRunID]
+	return record.Dependent() && (parent == nil || parent.stopping())
 }
 
 func (c *core) note(m wire.Note) {

@@ -3,6 +3,7 @@ package bridge
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -11,8 +12,11 @@ import (
 	"reflect"
 
 	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/micro"
 	"github.com/vmihailenco/msgpack/v5"
 
+	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -91,6 +95,23 @@ func (b *Bridge) Listen(at wire.Address, deliver func(msg any, replyTo wire.Addr
 		deliver(msg, wire.Address(in.Reply))
 	})
 	return func() { _ = sub.Unsubscribe() }, err
+}
+
+// Call makes a request of the public API, as any client would. A refusal is a *schemas.Error.
+func (b *Bridge) Call(ctx context.Context, verb schemas.Verb, request, reply any) error {
+	body, err := json.Marshal(request)
+	if err != nil {
+		return err
+	}
+	in, err := b.conn.RequestWithContext(ctx, bus.APISubject(verb), body)
+	if err != nil {
+		return err
+	}
+	if in.Header.Get(micro.ErrorCodeHeader) == "" {
+		return json.Unmarshal(in.Data, reply)
+	}
+	var refusal schemas.ErrorReply
+	return cmp.Or[error](json.Unmarshal(in.Data, &refusal), &refusal.Error)
 }
 
 // Broadcast publishes JSON for whoever is watching.

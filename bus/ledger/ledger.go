@@ -35,8 +35,8 @@ const (
 
 // Ledger is safe for concurrent reads. Runs have one writer, the fleet, and a journal has its workflow.
 type Ledger struct {
-	js                             jetstream.JetStream
-	runs, inbox, workflows, events jetstream.Stream
+	js                                        jetstream.JetStream
+	runs, inbox, workflows, schedules, events jetstream.Stream
 }
 
 // Entry is a stored record with its revision.
@@ -69,6 +69,13 @@ func Open(ctx context.Context, conn *nats.Conn) (*Ledger, error) {
 	l.workflows, err = l.stream(ctx, jetstream.StreamConfig{
 		Name: workflowStream, Description: "The code and the step journal of each workflow run",
 		Subjects: []string{workflowPrefix + ">"},
+	})
+	if err != nil {
+		return nil, err
+	}
+	l.schedules, err = l.stream(ctx, jetstream.StreamConfig{
+		Name: scheduleStream, Description: "The schedules",
+		Subjects: []string{schedulePrefix + ">"},
 	})
 	if err != nil {
 		return nil, err

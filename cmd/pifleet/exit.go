@@ -62,7 +62,7 @@ func (a *app) exit(ctx context.Context, cmd *cobra.Command, err error) int {
 func exitFor(code schemas.Code) exitCode {
 	switch code {
 	case schemas.InvalidRequest, schemas.NotFound, schemas.AmbiguousRun, schemas.UnknownRole, schemas.BadConfig, schemas.BadDirectory,
-		schemas.WrongState, schemas.NoWorktree, schemas.UnknownWorkflow, schemas.BadWorkflow, schemas.ApprovalNeeded:
+		schemas.WrongState, schemas.NoWorktree, schemas.UnknownWorkflow, schemas.BadWorkflow, schemas.ApprovalNeeded, schemas.NotAllowed:
 		return exitWrongUse
 	case schemas.FleetFull, schemas.QueueFull, schemas.RunsActive, schemas.Busy, schemas.SpendLimit:
 		return exitRefused

@@ -62,9 +62,9 @@ Exit codes: 0 success, 1 a run, a patch or a check did not succeed, 2 wrong use,
 			root.AddCommand(cmd)
 		}
 	}
-	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd(), a.sendCmd(), a.resumeCmd(), a.diffCmd(), a.applyCmd(), a.workflowCmd())
+	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd(), a.sendCmd(), a.resumeCmd(), a.diffCmd(), a.applyCmd(), a.workflowCmd(), a.scheduleCmd())
 	group("Watching", a.topCmd(), a.eventsCmd(), a.usageCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd(), a.doctorCmd())
-	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.demoCmd(), a.loadCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd(), a.laddersCmd())
+	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.mcpCmd(), a.demoCmd(), a.loadCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd(), a.laddersCmd(), a.delegateCmd())
 	root.SetCompletionCommandGroupID("Operating")
 	root.SetHelpCommandGroupID("Operating")
 	// Left as it is, this command would answer an unknown shell with its help and success.

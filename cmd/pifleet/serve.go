@@ -40,7 +40,7 @@ SIGTERM or Ctrl+C interrupts the active runs, and the next daemon continues them
 			return daemon.Serve(cmd.Context(), options)
 		},
 	}
-	cmd.Flags().DurationVar(&options.Idle, "idle", 10*time.Minute, "exit after this long without runs or clients; 0 for never")
+	cmd.Flags().DurationVar(&options.Idle, "idle", 10*time.Minute, "exit after this long without runs, schedules or clients; 0 for never")
 	cmd.Flags().BoolVar(&quiet, "quiet", false, "log only to daemon.log")
 	return cmd
 }

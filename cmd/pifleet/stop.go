@@ -39,6 +39,9 @@ func (a *app) stopCmd() *cobra.Command {
 			if err != nil {
 				return err
 			}
+			if status.Schedules > 0 {
+				a.warn("no schedule fires until a command starts the daemon again")
+			}
 			return a.print(map[string]any{"stopped": true, "pid": status.PID}, fmt.Sprintf("Stopped the daemon (pid %d).", status.PID))
 		},
 	}

@@ -39,10 +39,9 @@ func (a *app) workflowCmd() *cobra.Command {
 }
 
 func (a *app) workflowRunCmd() *cobra.Command {
-	var request schemas.WorkflowRequest
+	var flow workflowFlags
 	var from callerFlags
-	var approval approvalFlag
-	var script, input string
+	request := &flow.request
 	var background, preview bool
 	var timeout time.Duration
 	cmd := &cobra.Command{
@@ -57,37 +56,27 @@ itself, and its id is printed.`,
   pifleet workflow run audit --input '{"files": ["a.go"]}' --approve-workflow
   pifleet workflow run --script review.js --bg`,
 		ValidArgsFunction: from.completeWorkflows,
-		PreRunE: func(cmd *cobra.Command, args []string) (err error) {
+		PreRunE: func(cmd *cobra.Command, args []string) error {
 			request.Background, request.TimeoutMs = &background, milliseconds(timeout)
-			switch {
-			case approval == asItStands && slices.ContainsFunc(args, looksLikeDigest):
-				err = wrongUse("join the SHA-256 to its flag: --approve-workflow=SHA")
-			case script != "":
-				request.Script, err = readScript(cmd.Context(), script)
-			case len(args) > 0:
+			if flow.script == "" && len(args) == 0 {
+				return wrongUse("name a workflow, or give --script FILE; `pifleet workflow ls` lists them")
+			}
+			if flow.script == "" && !looksLikeDigest(args[0]) {
 				request.Workflow, args = args[0], args[1:]
-			default:
-				err = wrongUse("name a workflow, or give --script FILE; `pifleet workflow ls` lists them")
 			}
-			if err == nil {
-				request.Input, err = readInput(cmd.Context(), input, args)
-			}
-			if err == nil {
-				request.Caller, err = from.caller()
-			}
-			return err
+			return flow.complete(cmd, args, &from)
 		},
 		RunE: withFleet(func(ctx context.Context, fleet *bus.Client, _ []string) error {
 			if preview {
-				about, err := fleet.Preview(ctx, request)
+				about, err := fleet.Preview(ctx, *request)
 				if err != nil {
 					return err
 				}
 				return a.print(about, text.Printable(about.Text))
 			}
 			var run schemas.Run
-			err := approval.give(&request.Approval, func() (err error) {
-				run, err = fleet.Workflow(context.WithoutCancel(ctx), request)
+			err := flow.approval.give(&request.Approval, func() (err error) {
+				run, err = fleet.Workflow(context.WithoutCancel(ctx), *request)
 				return err
 			})
 			if err != nil {
@@ -97,15 +86,43 @@ itself, and its id is printed.`,
 		}),
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&script, "script", "", "run this JavaScript `file` in the sandbox")
-	flags.StringVar(&input, "input", "", "the input, as `JSON`")
 	flags.BoolVar(&background, "bg", false, "start the run and return its id at once")
 	flags.BoolVar(&preview, "preview", false, "describe the workflow, and run nothing")
 	flags.DurationVar(&timeout, "timeout", 0, "the time allowed for the whole workflow (default: only its children have limits)")
 	flags.StringVar(&request.RequestID, "request-id", "", "makes a repeat of this command return the same run")
-	approval.add(cmd)
+	flow.add(cmd)
 	from.add(cmd)
 	return cmd
+}
+
+// workflowFlags describe a workflow's run, for now or for a schedule.
+type workflowFlags struct {
+	request       schemas.WorkflowRequest
+	approval      approvalFlag
+	script, input string
+}
+
+func (f *workflowFlags) add(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&f.script, "script", "", "run this JavaScript `file` in the sandbox")
+	cmd.Flags().StringVar(&f.input, "input", "", "the workflow's input, as `JSON`")
+	f.approval.add(cmd)
+}
+
+// complete fills in the request, with the words as its input.
+func (f *workflowFlags) complete(cmd *cobra.Command, words []string, from *callerFlags) (err error) {
+	if f.approval == asItStands && slices.ContainsFunc(words, looksLikeDigest) {
+		return wrongUse("join the SHA-256 to its flag: --approve-workflow=SHA")
+	}
+	if f.script != "" {
+		f.request.Script, err = readScript(cmd.Context(), f.script)
+	}
+	if err == nil {
+		f.request.Input, err = readInput(cmd.Context(), f.input, words)
+	}
+	if err == nil {
+		f.request.Caller, err = from.caller()
+	}
+	return err
 }
 
 func readScript(ctx context.Context, path string) (script string, err error) {

@@ -2,6 +2,7 @@ import { isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
 import { createSession } from "./create.ts";
 import { endsWithin } from "./deadline.ts";
+import { delegationTools, Pauses } from "./delegation.ts";
 import { Dialogs } from "./dialogs.ts";
 import { clip, describe, Failure } from "./failure.ts";
 import { Limits } from "./limits.ts";
@@ -23,6 +24,7 @@ const SHUTDOWN_MS = 1500;
 export class Child {
   readonly mailbox: Mailbox;
   readonly dialogs: Dialogs;
+  readonly pauses = new Pauses();
 
   readonly #opening: Opening;
   readonly #registries: Registries;
@@ -70,7 +72,7 @@ export class Child {
 
   async #work(): Promise<void> {
     const warn = (text: string) => this.#reporter.send({ type: "warning", text: clip(text, 500) });
-    const tools = this.#structured ? [this.#structured.tool] : [];
+    const tools = [...delegationTools(this.#opening), ...(this.#structured ? [this.#structured.tool] : [])];
     const { session, routed } = await createSession(this.#opening, this.#registries, tools, warn);
     if (this.#ended) return session.dispose();
     this.#session = session;
@@ -80,6 +82,7 @@ export class Child {
     });
     const words = firstWords(this.#opening, session.sessionManager.getBranch());
     session.subscribe((event) => this.#observe(session, event));
+    if (this.#opening.settings.delegation) this.pauses.keep(session, (frame) => this.#reporter.send(frame));
     await session.bindExtensions({
       mode: "rpc",
       uiContext: this.dialogs.within(session.extensionRunner.getUIContext()),
@@ -165,7 +168,9 @@ export class Child {
     if (!session) return endsWithin(ABORT_MS, working);
     // Queued messages would otherwise start the session again.
     session.clearQueue();
-    const stopped = await endsWithin(ABORT_MS, Promise.all([session.abort(), working]));
+    const aborting = session.abort();
+    this.pauses.close();
+    const stopped = await endsWithin(ABORT_MS, Promise.all([aborting, working]));
     this.#reporter.spent(session);
     // Disposing alone would leave MCP servers and extensions' resources open.
     const shutDown = await endsWithin(

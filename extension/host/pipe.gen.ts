@@ -9,7 +9,7 @@ export interface Command {
   value?: string;
 }
 
-export type CommandType = "open" | "abort" | "ping" | "steer" | "answer";
+export type CommandType = "open" | "abort" | "ping" | "steer" | "answer" | "proceed";
 
 export interface Dialog {
   id: string;
@@ -43,12 +43,13 @@ export interface Frame {
   mail?: number;
   attempt?: number;
   attempts?: number;
+  tokens?: number;
   dialog?: Dialog;
   usage?: Usage;
   error?: FleetError;
 }
 
-export type FrameType = "hello" | "pong" | "opened" | "message" | "text" | "tool" | "toolResult" | "spent" | "note" | "retry" | "warning" | "heard" | "wrapUp" | "dialog" | "settled" | "closed";
+export type FrameType = "hello" | "pong" | "opened" | "message" | "text" | "tool" | "toolResult" | "spent" | "note" | "retry" | "warning" | "heard" | "wrapUp" | "dialog" | "paused" | "ready" | "compacted" | "settled" | "closed";
 
 export interface Mail {
   number: number;
@@ -64,6 +65,7 @@ export interface Opening {
   cwd: string;
   sessionFile: string;
   env: Record<string, string>;
+  binary: string;
   settings: Session;
   maxCost: number;
   costBefore: number;
@@ -96,6 +98,7 @@ export interface Session {
   wrapUp: string;
   stallTimeoutMs: number;
   structured?: Structured;
+  delegation?: Tool[];
 }
 
 export interface Structured {
@@ -108,6 +111,12 @@ export interface Structured {
 }
 
 export type Thinking = "off" | "minimal" | "low" | "medium" | "high" | "xhigh" | "max";
+
+export interface Tool {
+  name: string;
+  description: string;
+  parameters: unknown;
+}
 
 export interface Usage {
   turns: number;

@@ -73,6 +73,7 @@ export class Reporter {
       }
       case "compaction_end":
         this.spent(session);
+        if (event.result) this.send({ type: "compacted", text: event.reason, tokens: event.result.tokensBefore });
         break;
       case "compaction_start":
         this.note("compacting the conversation");

@@ -49,6 +49,8 @@ export interface Caller {
   /** The same for all calls of one turn, whose results can then come together. */
   turn?: string;
   callId?: string;
+  /** The caller's PIFLEET_RUN, if it is part of a run. Default: the one in its environment. */
+  run?: string;
   /** The text of the caller's conversation, oldest first. */
   conversation?: Remark[];
 }
@@ -135,9 +137,10 @@ export interface EventData {
   usage?: Usage;
   error?: FleetError;
   parentRunId?: string;
+  scheduleId?: string;
   /** A workflow's log line, or its phase. */
   message?: string;
-  /** What was logged with that line. */
+  /** What was logged with that line, or a compaction's reason, tokensBefore and compactionCount. */
   data?: unknown;
 }
 
@@ -161,13 +164,29 @@ export interface FleetEvent {
   sequence: number;
   timestamp: number;
   runId: string;
-  /** run.<state>, or run.created, stop_requested, backgrounded, message_accepted, interrupted or retry_scheduled; workflow.log or workflow.phase. */
+  /** run.<state>, or run.created, stop_requested, backgrounded, message_accepted, interrupted, retry_scheduled or compacted; workflow.log or workflow.phase. */
   type: string;
   state: State;
   data: EventData;
 }
 
 export type Grouping = "day" | "project" | "role" | "model";
+
+export interface Handle {
+  /** In lower case, without the @. */
+  handle: string;
+  runId?: string;
+  role: string;
+  description: string;
+}
+
+export interface Handles {
+  handles: Handle[];
+}
+
+export interface HandlesRequest {
+  owner: string;
+}
 
 export type Health = "ok" | "warn" | "fail";
 
@@ -351,6 +370,10 @@ export interface Run {
   /** The owner: the Pi session that spawned the run. */
   sessionId?: string;
   parentRunId?: string;
+  /** Set while the run answers to the child that spawned it: 2 for a child's child. */
+  depth?: number;
+  /** The schedule that started it. */
+  scheduleId?: string;
   /** The name of the workflow that the run is, or is a step of. */
   workflow?: string;
   stepId?: string;
@@ -395,8 +418,10 @@ export interface Run {
   /** The session host's process, which siblings may share. */
   pid?: number;
   activity?: string;
-  /** Of all generations and attempts. A workflow's is the sum of its children's. */
+  /** Of all generations and attempts. It includes that of the run's children. */
   usage: Usage;
+  /** The part of a child's usage that is its own children's. */
+  delegated?: Usage;
   /** What the earlier generations used of that. */
   earlier?: Spend[];
   /** The latest attempts that failed and were followed by another. */
@@ -444,6 +469,50 @@ export interface Rung {
   maxDifficulty: number;
 }
 
+export interface Schedule {
+  version: number;
+  id: string;
+  when: string;
+  /** Absent for the machine's. */
+  timeZone?: string;
+  kind: Kind;
+  /** The name of its runs. */
+  agent: string;
+  title: string;
+  project: string;
+  sessionId?: string;
+  createdAt: number;
+  /** Absent if its only tick was refused. */
+  nextAt?: number;
+  fired: number;
+  /** Ticks that found its previous run unfinished. */
+  skipped: number;
+  lastRunId?: string;
+  /** Why its latest tick was refused. */
+  lastError?: FleetError;
+  warnings?: string[];
+}
+
+export interface ScheduleRequest {
+  /** Cron with five or six fields, an interval (5m), a delay (+10m) or an ISO time. */
+  when: string;
+  /** Such as Europe/Berlin. Default: the caller's TZ, else the machine's. */
+  timeZone?: string;
+  /** Give this or a workflow. Its owner gets each result. */
+  spawn?: SpawnRequest;
+  workflow?: WorkflowRequest;
+  /** A repeat returns the schedule that the first request made, while that exists. */
+  requestId?: string;
+}
+
+export interface Schedules {
+  schedules: Schedule[];
+}
+
+export interface SchedulesRequest {
+  owner?: string;
+}
+
 export interface SendRequest {
   id: string;
   /** At most 1 MiB. */
@@ -484,6 +553,9 @@ export interface Setup {
   guidance: string;
   previewWorkflows: boolean;
   rolesWantContext: boolean;
+  roles: Handle[];
+  mentions: boolean;
+  settings: Record<string, unknown>;
   ownersDir: string;
   projectFile: string;
   warnings: string[];
@@ -535,6 +607,7 @@ export interface SpawnRequest {
 export interface Spend {
   at: number;
   usage: Usage;
+  delegated?: Usage;
 }
 
 export type State = "queued" | "starting" | "running" | "succeeded" | "failed" | "timed_out" | "cancelled" | "orphaned";
@@ -550,6 +623,10 @@ export interface Status {
   /** Slots held. */
   running: number;
   queued: number;
+  /** Children that have given up their slots to wait for their own. */
+  waiting?: number;
+  /** Those that will fire again. */
+  schedules?: number;
   /** Unfinished ones. Only their children hold slots. */
   workflows: number;
   /** US dollars since local midnight. */
@@ -617,6 +694,11 @@ export type Thinking = "off" | "minimal" | "low" | "medium" | "high" | "xhigh" |
 
 export type Toolset = "run" | "spawn" | "agent";
 
+export interface UnscheduleRequest {
+  /** An id, a unique prefix of one, or a name that only one has. */
+  id: string;
+}
+
 export interface Usage {
   turns: number;
   input: number;
@@ -651,7 +733,7 @@ export interface UsageTotal {
   usage: Usage;
 }
 
-export type View = "started" | "result" | "wait" | "cancel" | "check" | "list";
+export type View = "started" | "result" | "wait" | "cancel" | "check" | "list" | "event";
 
 export interface WaitRequest {
   id: string;
@@ -665,6 +747,8 @@ export interface WaitRequest {
   owner?: string;
   /** Which of the owner's terminals takes it. */
   terminal?: string;
+  /** The caller's PIFLEET_RUN. That run gives up its slot while it waits. */
+  run?: string;
 }
 
 export interface WarmRequest {

@@ -51,7 +51,7 @@ const stop: Command = {
     if (ref) run = await fleet.request("get", { id: ref, owner });
     else {
       const listed = await fleet.request("list", { owner, unfinished: true, brief: true, limit: 1000 });
-      const runs = listed.runs.filter(({ stepId }) => !stepId).slice(0, 50);
+      const runs = listed.runs.filter(({ stepId, depth }) => !stepId && !depth).slice(0, 50);
       if (runs.length === 0) return tell(ctx, "This conversation has no unfinished runs.");
       const options = runs.map((one) => `${one.id} ${one.state} ${label(one)}`);
       run = runs[options.indexOf((await ctx.ui.select("Stop which run?", options)) ?? "")];

@@ -12,7 +12,7 @@ const lent: Record<string, unknown> = {
 };
 
 export default function pifleet(pi: agent.ExtensionAPI): void {
-  // Children, and any Pi that a child starts, must not delegate.
+  // A child delegates only with the tools that its role gives it, and any Pi that it starts not at all.
   if (process.env.PIFLEET_RUN) return;
   const load = createRequire(import.meta.url);
   const bundle = load.resolve("./attach.cjs");

@@ -23,6 +23,7 @@ import (
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/plan"
+	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/internal/validate"
 	"github.com/pifleet/pifleet/schemas"
@@ -47,6 +48,7 @@ type Env struct {
 	Ledger *ledger.Ledger
 	Log    *slog.Logger
 	URL    string
+	Scope  procs.Scope
 	// Salvage brings a settled run's patch up to date if its worktree is still there.
 	Salvage func(ctx context.Context, runID string) error
 	// Stop is called when a stop request has drained the fleet, before the reply.
@@ -100,6 +102,10 @@ func Start(env Env) (*Service, error) {
 		serve(s, schemas.VerbLogs, s.logs),
 		serve(s, schemas.VerbOutput, s.output),
 		serve(s, schemas.VerbPatch, s.patch),
+		serve(s, schemas.VerbSchedule, s.schedule),
+		serve(s, schemas.VerbSchedules, s.schedules),
+		serve(s, schemas.VerbUnschedule, s.unschedule),
+		serve(s, schemas.VerbHandles, s.handles),
 		serve(s, schemas.VerbStatus, s.status),
 		serve(s, schemas.VerbStop, s.stop),
 		env.Conn.Flush(),

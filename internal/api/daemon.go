@@ -12,14 +12,15 @@ import (
 
 func (s *Service) status(ctx context.Context, _ schemas.StatusRequest) (schemas.Status, error) {
 	load, err := ask[wire.Counted](ctx, s, wire.Fleet, wire.Census{})
-	return s.describe(load), err
+	return s.describe(ctx, load), err
 }
 
-func (s *Service) describe(load wire.Counted) schemas.Status {
+func (s *Service) describe(ctx context.Context, load wire.Counted) schemas.Status {
+	timetable, _ := s.schedules(ctx, schemas.SchedulesRequest{})
 	status := schemas.Status{
 		PID: os.Getpid(), Version: build.Version, URL: s.URL, StateDir: s.Home.State(),
-		StartedAt: s.startedAt.UnixMilli(), Running: load.Running, Queued: load.Queued, Workflows: load.Workflows,
-		SpentToday: load.SpentToday, BackingOff: load.BackingOff,
+		StartedAt: s.startedAt.UnixMilli(), Running: load.Running, Queued: load.Queued, Waiting: load.Waiting, Workflows: load.Workflows,
+		Schedules: timetable.Pending(), SpentToday: load.SpentToday, BackingOff: load.BackingOff,
 	}
 	settings, err := s.Config.Load()
 	if status.Cap, status.MaxCostPerDay, status.Warnings = settings.Cap, settings.CostPerDay, settings.Warnings; err != nil {
@@ -40,7 +41,7 @@ func (s *Service) stop(ctx context.Context, request schemas.StopRequest) (schema
 	if err != nil {
 		return schemas.Status{}, err
 	}
-	return s.describe(load), s.Stop()
+	return s.describe(ctx, load), s.Stop()
 }
 
 // awaitIdle waits a few seconds at most, and the fleet stays open meanwhile:

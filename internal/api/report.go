@@ -82,7 +82,7 @@ func (s *Service) reported(ctx context.Context, request schemas.ReportRequest) (
 func (s *Service) listed(ctx context.Context, owner string, kind schemas.Kind) (runs []schemas.Run, err error) {
 	most := map[schemas.Kind]int{schemas.KindAgent: 30, schemas.KindWorkflow: 50}[kind]
 	err = s.eachRun(ctx, schemas.ListRequest{Owner: owner, Kind: kind, Limit: most}, func(run *schemas.Run) bool {
-		if run.StepID == "" {
+		if run.StepID == "" && run.Depth == 0 {
 			runs = append(runs, text.Brief(run))
 		}
 		return len(runs) < most

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pifleet/pifleet/internal/plan"
 	"github.com/pifleet/pifleet/internal/project"
+	"github.com/pifleet/pifleet/internal/toolset"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -31,6 +32,13 @@ func (s *Service) deliver(ctx context.Context, request schemas.SendRequest, appr
 	if err != nil {
 		return schemas.Sent{}, err
 	}
+	parent, err := s.within(ctx, request.Caller)
+	if parent != nil && err == nil {
+		request.Caller, err = plan.Within(parent, request.Caller), s.ownChild(ctx, parent, id)
+	}
+	if err != nil {
+		return schemas.Sent{}, err
+	}
 	send := wire.Send{RunID: id, Text: request.Text, RequestID: cmp.Or(request.RequestID, rand.Text())}
 	for {
 		answer, err := ask[any](ctx, s, wire.Fleet, send)
@@ -39,6 +47,10 @@ func (s *Service) deliver(ctx context.Context, request schemas.SendRequest, appr
 		}
 		if err == nil {
 			err = s.prepareToContinue(ctx, &send, request, approval)
+		}
+		// A child that anyone but its parent continues answers to its owner from then on.
+		if send.Past != nil && parent == nil {
+			send.Past.Run.Depth = 0
 		}
 		if err != nil {
 			return schemas.Sent{}, err
@@ -96,4 +108,16 @@ func (s *Service) warm(ctx context.Context, request schemas.WarmRequest) (wire.D
 	return ask[wire.Done](ctx, s, wire.Workers, wire.Warm{
 		Project: project.Root(cwd), Launch: wire.Launch{Env: request.Caller.Env, Pi: request.Caller.Pi},
 	})
+}
+
+func (s *Service) handles(ctx context.Context, request schemas.HandlesRequest) (schemas.Handles, error) {
+	const most = 1000
+	var runs []schemas.Run
+	err := s.eachRun(ctx, schemas.ListRequest{Owner: request.Owner, Kind: schemas.KindAgent, Brief: true, Limit: most}, func(run *schemas.Run) bool {
+		if run.StepID == "" && run.Depth == 0 {
+			runs = append(runs, *run)
+		}
+		return len(runs) < most
+	})
+	return schemas.Handles{Handles: toolset.RunHandles(runs)}, err
 }

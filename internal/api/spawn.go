@@ -22,12 +22,7 @@ func (s *Service) spawn(ctx context.Context, request schemas.SpawnRequest) (sche
 	if earlier != nil {
 		return s.get(ctx, schemas.RunRequest{ID: id})
 	}
-	if request.ParentRunID != "" {
-		if request.ParentRunID, err = s.resolve(ctx, request.ParentRunID, ""); err != nil {
-			return schemas.Run{}, err
-		}
-	}
-	spawn, err := s.planner.Spawn(ctx, id, request)
+	spawn, err := s.plan(ctx, id, request)
 	if err != nil {
 		return schemas.Run{}, err
 	}
@@ -38,4 +33,18 @@ func (s *Service) spawn(ctx context.Context, request schemas.SpawnRequest) (sche
 		return schemas.Run{}, err
 	}
 	return s.placed(ctx, found.Run), nil
+}
+
+func (s *Service) plan(ctx context.Context, id string, request schemas.SpawnRequest) (wire.Spawn, error) {
+	parent, err := s.within(ctx, request.Caller)
+	if err == nil && parent != nil {
+		return s.planner.Nested(ctx, id, request, parent)
+	}
+	if err == nil && request.ParentRunID != "" {
+		request.ParentRunID, err = s.resolve(ctx, request.ParentRunID, "")
+	}
+	if err != nil {
+		return wire.Spawn{}, err
+	}
+	return s.planner.Spawn(ctx, id, request)
 }

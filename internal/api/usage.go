@@ -10,7 +10,7 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
-// usage counts each generation of a run on the day that it started. A workflow's usage is its children's.
+// usage counts each generation of a run on the day that it started. A parent counts without its children.
 func (s *Service) usage(ctx context.Context, request schemas.UsageRequest) (schemas.UsageReport, error) {
 	year, month, day := time.Now().Date()
 	since := time.Date(year, month, day+1-cmp.Or(request.Days, 30), 0, 0, 0, 0, time.Local).UnixMilli()
@@ -30,7 +30,7 @@ func (s *Service) usage(ctx context.Context, request schemas.UsageRequest) (sche
 			if !counted[key] {
 				counted[key], total.Key, total.Runs = true, key, total.Runs+1
 			}
-			total.Usage, report.Total.Usage = total.Usage.Plus(spend.Usage), report.Total.Usage.Plus(spend.Usage)
+			total.Usage, report.Total.Usage = total.Usage.Plus(spend.Own()), report.Total.Usage.Plus(spend.Own())
 			totals[key] = total
 		}
 		report.Total.Runs += min(len(counted), 1)

@@ -32,6 +32,9 @@ func (s *Service) wait(ctx context.Context, request schemas.WaitRequest) (schema
 		RunID: id, Waiter: rand.Text(), ChangedAfter: request.ChangedAfter, Attend: request.Attend,
 		Taker: wire.Terminal{Owner: request.Owner, ID: request.Terminal},
 	}
+	if by, ours := s.Scope.RunOf(request.Run); ours {
+		interest.By = by
+	}
 	return s.hold(ctx, limit, wire.Withdraw{RunID: id, Waiter: interest.Waiter}, interest)
 }
 

@@ -23,6 +23,9 @@ func (s *Service) workflow(ctx context.Context, request schemas.WorkflowRequest)
 	if earlier != nil {
 		return s.get(ctx, schemas.RunRequest{ID: id})
 	}
+	if err := s.outside(ctx, request.Caller, "start a workflow"); err != nil {
+		return schemas.Run{}, err
+	}
 	spawn, program, err := s.planner.Workflow(ctx, id, request)
 	if err == nil {
 		err = s.Ledger.PutProgram(ctx, id, 1, program)

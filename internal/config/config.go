@@ -31,6 +31,8 @@ type Config struct {
 	WhenFull      schemas.WhenFull
 	RetentionDays float64
 	HostTimeoutMs int
+	MaxDepth      int
+	Scheduling    bool
 
 	// Ladders is keyed by role, in lower case.
 	Ladders map[string][]schemas.Rung
@@ -51,6 +53,7 @@ type Config struct {
 	OnParentExit ParentExit
 	ShowStatus   bool
 	Widget       schemas.WidgetMode
+	Mentions     MentionMode
 
 	// These concern the agent tool set alone.
 	JoinMode                             JoinMode
@@ -70,6 +73,15 @@ const JoinAsync JoinMode = "async"
 // Values lists every join mode.
 func (JoinMode) Values() []string { return []string{"smart", "group", string(JoinAsync)} }
 
+// MentionMode says whether `@handle text` at Pi's prompt goes to an agent.
+type MentionMode string
+
+// MentionsOff leaves such a prompt to Pi. The other modes mean the same.
+const MentionsOff MentionMode = "off"
+
+// Values lists every mode.
+func (MentionMode) Values() []string { return []string{"direct", "model", string(MentionsOff)} }
+
 // ParentExit says what quitting Pi does to its background runs.
 type ParentExit string
 
@@ -82,7 +94,7 @@ func (ParentExit) Values() []string { return []string{"continue", string(ExitCan
 // Defaults is the config of a user who has none.
 func Defaults() Config {
 	return Config{
-		Limits: wire.Limits{Cap: 4}, WhenFull: schemas.WhenFullQueue, RetentionDays: 30, HostTimeoutMs: 60_000,
+		Limits: wire.Limits{Cap: 4}, WhenFull: schemas.WhenFullQueue, RetentionDays: 30, HostTimeoutMs: 60_000, MaxDepth: 2, Scheduling: true, Mentions: "direct",
 		GraceTurns: 5, DefaultTimeoutMs: 3_600_000, StallTimeoutMs: 600_000, MaxRetries: 2, RetryBaseDelayMs: 2000,
 		ResultMaxBytes: DefaultResultBytes, ResultMaxLines: 2000, WriterLeases: true, Worktrees: true, ConfirmProjectAgents: true,
 		Toolsets: []schemas.Toolset{schemas.ToolsetRun}, OnParentExit: "continue", ShowStatus: true, Widget: "background",

@@ -47,6 +47,9 @@ func settings(c *Config, concurrency *int) []setting {
 		whole(&c.ResultMaxLines, "resultMaxLines", 10, 1_000_000, "The same, in lines."),
 		fleetWide(key("retentionDays", "How long settled runs are kept. 0 is for ever.", object{"type": "number", "minimum": 0, "default": c.RetentionDays},
 			func(key string, value any) error { return Amount(&c.RetentionDays, key, value) })),
+		whole(&c.MaxDepth, "maxSubagentDepth", 0, 16, "How deep roles with allowed_subagents may nest. A conversation's own children are at 1."),
+		flag(&c.Scheduling, "schedulingEnabled", "false refuses new schedules."),
+		choice(&c.Mentions, "agentMentions", "Whether @handle at Pi's prompt goes to an agent; only off says no."),
 		flag(&c.WriterLeases, "writerLeases", "Whether children that can write take turns in a git checkout."),
 		flag(&c.Worktrees, "worktreeIsolation", "false refuses runs that ask for a worktree."),
 		flag(&c.ConfirmProjectAgents, "confirmProjectAgents", "Whether Pi asks before it first uses one of a project's roles."),
@@ -66,7 +69,7 @@ func settings(c *Config, concurrency *int) []setting {
 		flag(&c.AgentsInBackground, "backgroundByDefault", "Whether the Agent tool returns at once."),
 		flag(&c.HideDefaultRoles, "disableDefaultAgents", "Leaves out general-purpose, Explore and Plan."),
 		key("$schema transcriptMaxEvents "+
-			"maxSubagentDepth schedulingEnabled agentMentions toolDescriptionMode fleetView rememberAgents outputTranscript "+
+			"toolDescriptionMode fleetView rememberAgents outputTranscript "+
 			"scopeModels strictAgentFiles reportUsage showCost", noEffect, object{}, func(string, any) error { return nil }),
 	}
 }

@@ -115,7 +115,7 @@ func (d *daemon) serve(ctx context.Context, env actors.Env) error {
 	defer end(nil)
 	url := launch.Access{Port: d.broker.Port()}.URL()
 	service, err := api.Start(api.Env{
-		Home: d.Home, Config: env.Config, Conn: d.conn, Bridge: d.bridge, Ledger: env.Ledger, Log: d.Log, URL: url,
+		Home: d.Home, Config: env.Config, Conn: d.conn, Bridge: d.bridge, Ledger: env.Ledger, Log: d.Log, URL: url, Scope: env.Scope,
 		Salvage: func(ctx context.Context, runID string) error { return janitor.Salvage(ctx, env, runID) },
 		Stop: func() error {
 			defer end(errStopped)

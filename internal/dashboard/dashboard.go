@@ -31,7 +31,7 @@ type Options struct {
 }
 
 // Tabs names the tabs.
-var Tabs = []string{"runs", "workflows", "roles"}
+var Tabs = []string{"runs", "workflows", "roles", "schedules"}
 
 // Run shows the dashboard until the user leaves or ctx ends.
 func Run(ctx context.Context, options Options) error {
@@ -97,7 +97,7 @@ func newModel(ctx context.Context, options Options) *model {
 		Options: options, ctx: ctx, now: time.Now(), board: newBoard(), held: map[string]time.Time{}, notice: options.Notice,
 		filter: filter{scope: scope{options.Owner, options.Project}}, tab: max(slices.Index(Tabs, options.Tab), 0),
 	}
-	m.tabs = []screen{newRunList(m, ""), newRunList(m, schemas.KindWorkflow), &roleList{m: m}}
+	m.tabs = []screen{newRunList(m, ""), newRunList(m, schemas.KindWorkflow), &roleList{m: m}, &scheduleList{m: m}}
 	return m
 }
 

@@ -68,7 +68,10 @@ func (m *model) bindings() []binding {
 }
 
 func (m *model) turnTo(tab int) {
-	if list, ok := m.tabs[tab].(*roleList); ok {
+	switch list := m.tabs[tab].(type) {
+	case *scheduleList:
+		list.loaded = false
+	case *roleList:
 		list.loaded = false
 	}
 	m.tab = tab

@@ -69,6 +69,9 @@ func (s *Screen) Redraw(lines ...string) {
 
 // fit cuts a line to the terminal's width, short of the column where it would wrap.
 func (s *Screen) fit(line string) string {
+	if s.file == nil {
+		return line
+	}
 	if width, _, err := term.GetSize(int(s.file.Fd())); err == nil && width > 0 {
 		return ansi.Truncate(line, width-1, "…")
 	}

@@ -21,6 +21,9 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
+// keptPrefix begins the reference of a schedule's environment. No request can name one.
+const keptPrefix = "schedule."
+
 // inFlight is how long a file may exist before the spawn that names it arrives.
 const inFlight = time.Minute
 
@@ -56,10 +59,10 @@ func Read(dir home.Dir, ref string) (env []string, _ *schemas.Error) {
 	return procs.Unmarked(env), nil
 }
 
-// FromRun reports whether an environment is that of a process which a run started.
-func FromRun(dir home.Dir, ref string) bool {
+// RunMarker returns the value that ties an environment to the run that started its process, or "".
+func RunMarker(dir home.Dir, ref string) string {
 	values, _ := read(dir, ref)
-	return values[procs.RunVariable] != ""
+	return values[procs.RunVariable]
 }
 
 // Get returns a variable of an environment, or "".
@@ -127,8 +130,31 @@ func Prune(dir home.Dir, needed map[string]bool, now time.Time) error {
 	entries, err := os.ReadDir(dir.Env())
 	for _, entry := range entries {
 		info, statErr := entry.Info()
-		if statErr == nil && !needed[strings.TrimSuffix(entry.Name(), ".json")] && now.Sub(info.ModTime()) > inFlight {
+		if statErr == nil && !strings.HasPrefix(entry.Name(), keptPrefix) && !needed[strings.TrimSuffix(entry.Name(), ".json")] && now.Sub(info.ModTime()) > inFlight {
 			err = errors.Join(err, os.Remove(filepath.Join(dir.Env(), entry.Name())))
+		}
+	}
+	return err
+}
+
+// Kept is the reference of a schedule's environment.
+func Kept(schedule string) string { return keptPrefix + schedule }
+
+// Copy gives an environment a second file, with a life of its own.
+func Copy(dir home.Dir, from, to string) error {
+	content, err := os.ReadFile(path(dir, from))
+	if err != nil {
+		return schemas.Errorf(schemas.BadEnvironment, "cannot read the caller's environment: %v; add the schedule again", err)
+	}
+	return files.Commit(path(dir, to), files.Bytes(content))
+}
+
+// PruneKept deletes the environments of the schedules that are gone.
+func PruneKept(dir home.Dir, exists func(schedule string) bool) error {
+	entries, err := os.ReadDir(dir.Env())
+	for _, entry := range entries {
+		if id, kept := strings.CutPrefix(strings.TrimSuffix(entry.Name(), ".json"), keptPrefix); kept && !exists(id) {
+			err = errors.Join(err, Remove(dir, Kept(id)))
 		}
 	}
 	return err

@@ -19,6 +19,7 @@ func (p Planner) Continue(past *wire.Record, caller schemas.Caller) (wire.Limits
 		return wire.Limits{}, err
 	}
 	past.Launch.Env, past.Launch.Pi, past.Launch.Session.Trusted = caller.Env, caller.Pi, standing.Trusted
+	past.Launch.Supplied = standing.Supplies
 	past.Launch.MaxChildrenCost, run.MaxCost = standing.CostPerWorkflow, config.Lower(past.Launch.OwnMaxCost, standing.CostPerRun)
 	past.ProjectCap, past.Delivery.Group, past.Delivery.ToWorkflow = standing.ProjectCap, "", false
 	run.Warnings = slices.Concat(standing.Warnings, absentEdits(run.Worktree), p.distrust(&past.Launch, caller))

@@ -39,11 +39,18 @@ func (p Planner) Spawn(ctx context.Context, id string, request schemas.SpawnRequ
 	if err != nil {
 		return wire.Spawn{}, err
 	}
-	role, err := p.role(request, standing, cwd)
+	role, catalog, err := p.role(request, standing, cwd)
 	if err != nil {
 		return wire.Spawn{}, err
 	}
-	return p.child(ctx, id, request, cwd, standing, role)
+	return p.child(ctx, id, request, cwd, standing, casting{role, catalog, 1})
+}
+
+// casting is a child's role, the roles that it was chosen among, and its depth.
+type casting struct {
+	role    roles.Role
+	catalog roles.Catalog
+	depth   int
 }
 
 func (p Planner) locate(request schemas.SpawnRequest) (cwd string, standing project.Standing, err error) {
@@ -54,16 +61,18 @@ func (p Planner) locate(request schemas.SpawnRequest) (cwd string, standing proj
 	return cwd, standing, err
 }
 
-func (p Planner) child(ctx context.Context, id string, request schemas.SpawnRequest, cwd string, standing project.Standing, role roles.Role) (_ wire.Spawn, err error) {
+func (p Planner) child(ctx context.Context, id string, request schemas.SpawnRequest, cwd string, standing project.Standing, cast casting) (_ wire.Spawn, err error) {
+	role := cast.role
 	call := toolset.Complete(request, role, standing.Config)
 	session := toolset.Session(call, role, standing.Config)
 	session.Trusted = standing.Trusted
 	model, folder := cmp.Or(session.PreferredModel, session.Model), artifacts.Of(p.Home, id)
+	schedule := wire.ScheduleOf(call.RequestID)
 	record := wire.Record{
 		RequestID: call.RequestID, ProjectCap: standing.ProjectCap, Provider: p.likelyProvider(model), Delivery: toolset.Delivery(call, standing.Config),
 		Run: schemas.Run{
-			Version: schemas.Version, ID: id, Kind: schemas.KindAgent, Toolset: call.Toolset, Background: *call.Background,
-			Owner: call.Owner, ParentRunID: call.ParentRunID,
+			Version: schemas.Version, ID: id, Kind: schemas.KindAgent, Toolset: call.Toolset, Background: *call.Background || schedule != "",
+			Owner: call.Owner, ParentRunID: call.ParentRunID, ScheduleID: schedule,
 			Agent: cmp.Or(call.Agent, role.Name), Role: role.Name, DisplayName: role.DisplayName, Title: call.Title, Task: call.Task,
 			Cwd: cwd, Project: standing.Root, Workspace: call.Workspace,
 			Model: model, RequestedModel: model, Thinking: string(session.Thinking), Difficulty: call.Difficulty,
@@ -76,11 +85,14 @@ func (p Planner) child(ctx context.Context, id string, request schemas.SpawnRequ
 			Dedicated: call.Host == schemas.HostDedicated, TimeoutMs: call.TimeoutMs,
 			MaxRetries: *call.MaxRetries, RetryBaseDelayMs: int64(standing.RetryBaseDelayMs), MaxChildrenCost: standing.CostPerWorkflow,
 			ResultMaxBytes: standing.ResultMaxBytes, ResultMaxLines: standing.ResultMaxLines,
-			OwnMaxCost: config.Lower(request.MaxCost, role.MaxCost),
+			Supplied: standing.Supplies, OwnMaxCost: config.Lower(request.MaxCost, role.MaxCost),
 		},
 	}
 	if role.Scope == roles.Project {
 		record.Launch.RoleProject = project.Root(cmp.Or(request.Caller.Cwd, cwd))
+	}
+	if len(role.Subagents) > 0 && cast.depth < standing.MaxDepth && !call.Isolated && !role.Isolated {
+		toolset.LetDelegate(&record.Launch, role.Subagents, cast.catalog)
 	}
 	if toolset.TakesLease(call, role, standing.Config) {
 		record.Lease = project.Checkout(cwd)
@@ -92,20 +104,21 @@ func (p Planner) child(ctx context.Context, id string, request schemas.SpawnRequ
 }
 
 // role finds a spawn's role among those of its caller's project, which are the ones that the caller was shown.
-func (p Planner) role(request schemas.SpawnRequest, standing project.Standing, cwd string) (role roles.Role, err error) {
+func (p Planner) role(request schemas.SpawnRequest, standing project.Standing, cwd string) (role roles.Role, catalog roles.Catalog, err error) {
 	if from := request.Caller.Cwd; from != "" && from != cwd {
 		if standing, err = project.StandingOf(p.Config, request.Caller, from); err != nil {
-			return role, err
+			return role, nil, err
 		}
 	}
 	if standing.Undecided && request.Caller.CanAsk && request.AgentScope != schemas.ScopeUser {
-		return role, askTrust(standing)
+		return role, nil, askTrust(standing)
 	}
-	role, err = toolset.Role(standing.Roles(p.Config, request), request, standing.Config)
+	catalog = standing.Roles(p.Config, request)
+	role, err = toolset.Role(catalog, request, standing.Config)
 	if mentionIgnored(err, standing); err == nil && role.Scope == roles.Project && standing.ConfirmProjectAgents && request.Caller.CanAsk {
 		err = schemas.Errorf(schemas.ConfirmationNeeded, "The role %s comes from this project: %s", role.Name, role.Source)
 	}
-	return role.Remembering(p.Home, standing.Supplier()), err
+	return role.Remembering(p.Home, standing.Supplier()), catalog, err
 }
 
 func askTrust(standing project.Standing) error {

@@ -13,7 +13,6 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/internal/artifacts"
-	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/project"
 	"github.com/pifleet/pifleet/internal/sandbox"
 	"github.com/pifleet/pifleet/internal/text"
@@ -48,7 +47,7 @@ func (p Planner) Workflow(ctx context.Context, id string, request schemas.Workfl
 	}
 	about, catalog := program.About, p.pin(program, request.Caller, supplier, standing)
 	if about.Scope == roles.Project {
-		err = p.approved(about, request.Approval, request.Caller)
+		err = approved(about, request.Approval)
 	} else if own := projectRoles(catalog); own != "" && supplier.ConfirmProjectAgents && request.Caller.CanAsk {
 		err = schemas.Errorf(schemas.ConfirmationNeeded, "A workflow can use the roles that come from this project: %s", own)
 	}
@@ -57,7 +56,7 @@ func (p Planner) Workflow(ctx context.Context, id string, request schemas.Workfl
 		RequestID: request.RequestID,
 		Run: schemas.Run{
 			Version: schemas.Version, ID: id, Kind: schemas.KindWorkflow, Toolset: cmp.Or(request.Toolset, schemas.ToolsetRun),
-			Background: request.Background == nil || *request.Background, Owner: request.Owner,
+			Background: request.Background == nil || *request.Background, Owner: request.Owner, ScheduleID: wire.ScheduleOf(request.RequestID),
 			Workflow: about.Name, Agent: about.Name, Task: cmp.Or(inputText(program.Input), about.Description, about.Name), Phases: about.Phases,
 			Cwd: cwd, Project: standing.Root, Workspace: schemas.WorkspaceShared,
 			OutputArtifact: folder.Path(artifacts.Output), TranscriptArtifact: folder.Path(artifacts.Transcript),
@@ -91,7 +90,7 @@ func (p Planner) Resume(run *schemas.Run, program *wire.Program, request schemas
 	if err := bundle(program, ran); err != nil || ran.Scope != roles.Project || program.About.SHA256 == ran.SHA256 {
 		return err
 	}
-	return p.approved(program.About, request.Approval, caller)
+	return approved(program.About, request.Approval)
 }
 
 // program finds a request's code and input, and the standing of the project that supplies them.
@@ -144,11 +143,8 @@ func bundle(program *wire.Program, definition schemas.Workflow) error {
 
 func digest(code []byte) string { return fmt.Sprintf("%x", sha256.Sum256(code)) }
 
-// approved refuses a project's code unless a human has seen this very bundle. No process of a run speaks for one.
-func (p Planner) approved(about schemas.Workflow, approval string, caller schemas.Caller) error {
-	if envfile.FromRun(p.Home, caller.Env) {
-		return schemas.Errorf(schemas.ApprovalNeeded, "%s is a project's workflow, which a subagent cannot approve; ask the user to run it", about.Name)
-	}
+// approved refuses a project's code unless a human has seen this very bundle.
+func approved(about schemas.Workflow, approval string) error {
 	if strings.EqualFold(approval, about.SHA256) {
 		return nil
 	}

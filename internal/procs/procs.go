@@ -53,6 +53,13 @@ func (s Scope) Run(id string, generation int) Marker {
 	return Marker(fmt.Sprintf("%s=%s/%s/%d/", RunVariable, s, id, generation))
 }
 
+// RunOf returns the run that a value of RunVariable names, if that is of this scope.
+func (s Scope) RunOf(value string) (id string, ours bool) {
+	rest, ours := strings.CutPrefix(value, string(s)+"/")
+	id, _, _ = strings.Cut(rest, "/")
+	return id, ours
+}
+
 // Unmarked returns env without the markers of whatever run or session it came from.
 func Unmarked(env []string) []string {
 	return slices.DeleteFunc(slices.Clone(env), func(entry string) bool {

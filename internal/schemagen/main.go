@@ -21,12 +21,13 @@ var (
 		schemas.ListRequest{}, schemas.ReadRequest{}, schemas.StatusRequest{}, schemas.StopRequest{},
 		schemas.SendRequest{}, schemas.ResumeRequest{}, schemas.WarmRequest{}, schemas.UsageRequest{}, schemas.ReportRequest{},
 		schemas.InboxRequest{}, schemas.AckRequest{}, schemas.AnswerRequest{}, schemas.LeaveRequest{},
-		schemas.WorkflowRequest{})
+		schemas.WorkflowRequest{}, schemas.ScheduleRequest{}, schemas.SchedulesRequest{}, schemas.UnscheduleRequest{}, schemas.HandlesRequest{})
 	// fromGuests holds what a workflow's code sends.
 	fromGuests = typesOf(schemas.StepSpec{}, guestpipe.GuestFrame{})
 	records    = typesOf(schemas.Run{}, schemas.RunPage{}, schemas.Report{}, schemas.Chunk{}, schemas.Status{},
 		schemas.ErrorReply{}, schemas.Event{}, schemas.Live{}, schemas.Board{}, schemas.Environment{},
-		schemas.Sent{}, schemas.UsageReport{}, schemas.Inbox{}, schemas.Farewell{}, schemas.Workflow{}, schemas.Steps{})
+		schemas.Sent{}, schemas.UsageReport{}, schemas.Inbox{}, schemas.Farewell{}, schemas.Workflow{}, schemas.Steps{},
+		schemas.Schedule{}, schemas.Schedules{}, schemas.Handles{})
 	// private holds what only the binary and its extension exchange.
 	private = typesOf(schemas.Connection{}, schemas.Setup{}, schemas.ProjectNews{}, schemas.Ladders{}, schemas.LadderChange{}, schemas.Checkup{})
 )

@@ -115,3 +115,21 @@ func agentRecord(run *schemas.Run) *schemas.Entry {
 	}
 	return &schemas.Entry{CustomType: "subagents:record", Data: data}
 }
+
+// lifecycleEvent describes a run to other Pi extensions.
+func lifecycleEvent(run *schemas.Run, now time.Time) object {
+	spent := run.Spend().Usage
+	event := object{
+		"id": run.ID, "type": run.Role, "description": text.Title(run), "status": agentStatus(run), "result": run.Output,
+		"durationMs": durationMs(run, now), "toolUses": spent.ToolUses,
+		"tokens": object{"input": spent.Input, "output": spent.Output, "total": spent.Tokens()},
+		"usage": object{
+			"input": spent.Input, "output": spent.Output, "cacheRead": spent.CacheRead, "cacheWrite": spent.CacheWrite,
+			"totalTokens": spent.Tokens(), "cost": object{"total": spent.Cost},
+		},
+	}
+	if run.Error != nil {
+		event["error"] = run.Error.Message
+	}
+	return event
+}

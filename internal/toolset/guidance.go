@@ -9,12 +9,17 @@ import (
 )
 
 const advice = `Delegate work that is self-contained or would fill your context, and make independent calls in one turn. A subagent sees only its task, so put all it needs there. Subagents share your checkout, so never let two edit the same files; one in a worktree hands back a patch instead. A background result arrives by itself, so do not poll; go on with other work or end your turn.
-Roles:`
+`
 
 // Guidance is the parent's part of the system prompt. It depends on the roles and
 // workflows alone, so that it stays the same from turn to turn and prompt caches hold.
 func Guidance(catalog roles.Catalog, definitions []schemas.Workflow) string {
-	lines := []string{advice}
+	return advice + Listing(catalog, definitions)
+}
+
+// Listing names the roles and the workflows that can be used.
+func Listing(catalog roles.Catalog, definitions []schemas.Workflow) string {
+	lines := []string{"Roles:"}
 	for _, role := range catalog.Sorted() {
 		if role.Usable() {
 			lines = append(lines, item(role.Name, role.Description))

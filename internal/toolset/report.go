@@ -63,6 +63,9 @@ func Report(set schemas.Toolset, view schemas.View, runs []Subject, maxBytes int
 		maxBytes -= len(run.Output)
 	}
 	report := d.render(view, runs, now)
+	if view == schemas.ViewEvent {
+		report.Text, report.Details = "", lifecycleEvent(&runs[0].Run, now)
+	}
 	report.Runs, report.Receipts = []schemas.Run{}, []schemas.Receipt{}
 	for i := range runs {
 		report.Runs = append(report.Runs, text.Brief(&runs[i].Run))
@@ -102,7 +105,7 @@ func (s *Subject) body() string {
 	}
 	switch {
 	case !s.State.Settled():
-		parts = append(parts, "Not finished: "+cmp.Or(text.Doing(&s.Run), string(s.State))+". Its result will be delivered to you.")
+		parts = append(parts, "Not finished: "+cmp.Or(text.Doing(&s.Run), string(s.State))+". "+s.promise()+".")
 	case s.Error == nil && s.Kind == schemas.KindWorkflow:
 		parts = append(parts, cmp.Or(s.Output, "The workflow returned nothing."))
 	case s.Error == nil:
@@ -147,11 +150,19 @@ func (s *Subject) facts() string {
 
 // started follows the heading of a run that goes on in the background.
 func (s *Subject) started() string {
-	said := "Running in the background. Its result will be delivered to you; do not poll."
+	said := "Running in the background. " + s.promise() + "; do not poll."
 	if s.QueuePosition > 0 {
 		said += " It is " + text.Doing(&s.Run) + "."
 	}
 	return strings.Join(append([]string{said}, s.Warnings...), "\nWarning: ")
+}
+
+// promise says how the result of an unfinished run will come. Only a conversation has an inbox.
+func (s *Subject) promise() string {
+	if s.Owner == "" || s.Depth > 0 {
+		return "Wait for it when you need its result"
+	}
+	return "Its result will be delivered to you"
 }
 
 func (s *Subject) contextPercent() int64 {

@@ -20,11 +20,13 @@ const (
 	Ping   CommandType = "ping"
 	Steer  CommandType = "steer"
 	Answer CommandType = "answer"
+	// Proceed answers a Ready frame.
+	Proceed CommandType = "proceed"
 )
 
 // Values lists every command.
 func (CommandType) Values() []string {
-	return []string{string(Open), string(Abort), string(Ping), string(Steer), string(Answer)}
+	return []string{string(Open), string(Abort), string(Ping), string(Steer), string(Answer), string(Proceed)}
 }
 
 // Command is a line from the daemon to the host.
@@ -52,8 +54,10 @@ type Opening struct {
 	Cwd         string `json:"cwd"`
 	SessionFile string `json:"sessionFile"`
 	// Env is added to the environment of every process that the session starts.
-	Env      map[string]string `json:"env"`
-	Settings wire.Session      `json:"settings"`
+	Env map[string]string `json:"env"`
+	// Binary carries out the session's delegation tools.
+	Binary   string       `json:"binary"`
+	Settings wire.Session `json:"settings"`
 	// No request is made once the session has cost MaxCost more than CostBefore, unless that is 0.
 	MaxCost    float64 `json:"maxCost"`
 	CostBefore float64 `json:"costBefore"`
@@ -84,6 +88,9 @@ const (
 	Heard      FrameType = "heard"      // Mail: the number of the latest that the session holds
 	WrapUp     FrameType = "wrapUp"     // the turn limit is reached
 	Dialog     FrameType = "dialog"     // Dialog: the open one, or none once it has closed
+	Paused     FrameType = "paused"     // a session that may delegate is at its tools
+	Ready      FrameType = "ready"      // it has done with them, and waits for a Proceed
+	Compacted  FrameType = "compacted"  // Text: the reason; Tokens: the context's size before
 	Settled    FrameType = "settled"    // Error unless the session answered
 	Closed     FrameType = "closed"     // Failed: part of the session would not stop
 )
@@ -91,7 +98,7 @@ const (
 // Values lists every frame.
 func (FrameType) Values() []string {
 	var all []string
-	for _, t := range []FrameType{Hello, Pong, Opened, Message, Text, Tool, ToolResult, Spent, Note, Retry, Warning, Heard, WrapUp, Dialog, Settled, Closed} {
+	for _, t := range []FrameType{Hello, Pong, Opened, Message, Text, Tool, ToolResult, Spent, Note, Retry, Warning, Heard, WrapUp, Dialog, Paused, Ready, Compacted, Settled, Closed} {
 		all = append(all, string(t))
 	}
 	return all
@@ -109,6 +116,7 @@ type Frame struct {
 	Mail     int             `json:"mail,omitempty"`
 	Attempt  int             `json:"attempt,omitempty"`
 	Attempts int             `json:"attempts,omitempty"`
+	Tokens   int64           `json:"tokens,omitempty"`
 	Dialog   *schemas.Dialog `json:"dialog,omitempty"`
 	Usage    *schemas.Usage  `json:"usage,omitempty"`
 	Error    *schemas.Error  `json:"error,omitempty"`

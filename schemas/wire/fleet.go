@@ -71,6 +71,8 @@ type Interest struct {
 	Waiter       string `json:"waiter"`
 	ChangedAfter int64  `json:"changedAfter"`
 	Attend       bool   `json:"attend"`
+	// By is the run that waits, if one does.
+	By string `json:"by"`
 	// Taker is set for the owner's own wait, which takes the result.
 	Taker Terminal `json:"taker"`
 }
@@ -165,6 +167,8 @@ type Listed struct {
 type Counted struct {
 	Running int `json:"running"`
 	Queued  int `json:"queued"`
+	// Waiting counts the started runs that have no slot.
+	Waiting int `json:"waiting"`
 	// Workflows is set where they are not among the others.
 	Workflows int `json:"workflows"`
 	// These two are set only in the answer to a Census.

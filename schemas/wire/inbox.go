@@ -12,7 +12,7 @@ type Notice struct {
 
 // Notice returns the record's result, if it has one and an owner to get it.
 func (r *Record) Notice() (Notice, bool) {
-	return Notice{Run: r.Run, Delivery: r.Delivery, MaxBytes: r.Launch.ResultMaxBytes}, r.Run.Owner != "" && !r.Delivery.ToWorkflow && r.Run.State.Settled()
+	return Notice{Run: r.Run, Delivery: r.Delivery, MaxBytes: r.Launch.ResultMaxBytes}, r.Run.Owner != "" && !r.Dependent() && r.Run.State.Settled()
 }
 
 // ResultOf names the result of a run's present generation.

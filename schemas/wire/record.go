@@ -33,6 +33,14 @@ type Record struct {
 	Retry Retry `json:"retry,omitzero"`
 	// ChildrenCost is what the run's children and theirs have spent while it was unfinished.
 	ChildrenCost float64 `json:"childrenCost,omitempty"`
+	// Lent says that the run has given up its slot to wait for its children. Loans counts
+	// how often it has given one up, which tells a grant from the repeat of an earlier one.
+	Lent  bool `json:"lent,omitempty"`
+	Loans int  `json:"loans,omitempty"`
+	// RolledUp holds how much of each unfinished child's usage is in the run's own.
+	RolledUp map[string]schemas.Usage `json:"rolledUp,omitempty"`
+	// Ending is the outcome of a run that settles once its children have stopped.
+	Ending *Outcome `json:"ending,omitempty"`
 	// Day is the whole fleet's, as of this write, so that the latest record restores it.
 	Day Day `json:"day,omitzero"`
 	// Interruption is why the latest attempt ended early, if it did.
@@ -88,10 +96,15 @@ type Launch struct {
 	Dedicated bool     `json:"dedicated,omitempty"`
 	Session   Session  `json:"session"`
 
+	// Supplied says that the files of the run's project counted.
+	Supplied bool `json:"supplied,omitempty"`
 	// RoleProject is the project that supplied the role, if one did.
 	RoleProject string `json:"roleProject,omitempty"`
 	// OwnMaxCost is the call's and the role's limit, without the config's.
 	OwnMaxCost float64 `json:"ownMaxCost,omitempty"`
+
+	// Subagents names the roles that the child may delegate to, or is "*" for all.
+	Subagents []string `json:"subagents,omitempty"`
 
 	// Preface goes before the task.
 	Preface string `json:"preface,omitempty"`
@@ -138,7 +151,22 @@ type Session struct {
 	StallTimeoutMs int `json:"stallTimeoutMs"`
 
 	Structured *Structured `json:"structured,omitempty"`
+	// Delegation holds the tools of a child that may have children.
+	Delegation []Tool `json:"delegation,omitempty"`
 }
+
+// Tool is one that `pifleet delegate` carries out.
+type Tool struct {
+	Name        string          `json:"name"`
+	Description string          `json:"description"`
+	Parameters  json.RawMessage `json:"parameters"`
+}
+
+// Nested reports whether the run answers to the child that spawned it.
+func (r *Record) Nested() bool { return r.Run.Depth > 0 }
+
+// Dependent reports whether the run's result is its parent's, and so not its owner's.
+func (r *Record) Dependent() bool { return r.Delivery.ToWorkflow || r.Nested() }
 
 // StructuredTool is the name of the tool in a Structured.
 const StructuredTool = "structured_output"

@@ -11,6 +11,12 @@ type Ticket struct {
 	Project  string `json:"project"`
 	// Lease is the checkout that the run writes to, if it must have that to itself.
 	Lease string `json:"lease"`
+	// Keeps is a lease that the run has whether or not it has a slot. Its Lease
+	// is then the one that it shares with its descendants.
+	Keeps string `json:"keeps"`
+	// Aside says that the run neither has a slot nor wants one. Loans is as in the Record.
+	Aside bool `json:"aside"`
+	Loans int  `json:"loans"`
 	// Provider is empty while it is not known.
 	Provider string `json:"provider"`
 	// ProjectCap replaces the project's cap, unless it is 0.
@@ -53,6 +59,7 @@ type Grant struct {
 	RunID      string `json:"runId"`
 	Generation int    `json:"generation"`
 	Attempt    int    `json:"attempt"`
+	Loans      int    `json:"loans"`
 	Worker     string `json:"worker"`
 }
 

@@ -4,6 +4,8 @@
 // Any message may be lost or repeated.
 package wire
 
+import "github.com/pifleet/pifleet/schemas"
+
 // Address is the subject on which an actor, or the sender of a request, listens.
 type Address string
 
@@ -41,6 +43,7 @@ func Messages() []any {
 		Taken{},
 		Accepted{},
 		Steer{},
+		Proceed{},
 		Warm{},
 		Done{},
 		Found{},
@@ -62,5 +65,10 @@ func Messages() []any {
 		Progress{},
 		Settlement{},
 		Note{},
+		Order{},
+		Unschedule{},
+		Timetable{},
+		schemas.Schedule{},
+		schemas.Schedules{},
 	}
 }

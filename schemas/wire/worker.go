@@ -34,6 +34,12 @@ type Steer struct {
 	Mail    []Mail  `json:"mail"`
 }
 
+// Proceed lets a child that has paused ask its model again. It repeats until the next pause.
+type Proceed struct {
+	Attempt Attempt `json:"attempt"`
+	Pause   int     `json:"pause"`
+}
+
 // Warm asks a worker to have a host ready for a run like this one. Reply: Done.
 type Warm struct {
 	Project string `json:"project"`
@@ -71,6 +77,10 @@ type Progress struct {
 	Dialog *schemas.Dialog `json:"dialog"`
 	// Mutated is as in the Record, for this attempt.
 	Mutated bool `json:"mutated"`
+	// Pause counts the turns in which a child that may delegate has called tools. From
+	// each it makes no request until it has said that it is Ready, and got a Proceed.
+	Pause int  `json:"pause"`
+	Ready bool `json:"ready"`
 	// These are a workflow's.
 	Steps  *schemas.Tally  `json:"steps"`
 	Phase  string          `json:"phase"`

@@ -68,7 +68,7 @@ func (c *Core) Apply(d wire.Demand) (out []any) {
 }
 
 func (c *Core) grant(t wire.Ticket) wire.Grant {
-	return wire.Grant{Epoch: c.epoch, RunID: t.RunID, Generation: t.Generation, Attempt: t.Attempts + 1, Worker: c.workers[0]}
+	return wire.Grant{Epoch: c.epoch, RunID: t.RunID, Generation: t.Generation, Attempt: t.Attempts + 1, Loans: t.Loans, Worker: c.workers[0]}
 }
 
 func (c *Core) unconfirmed() (out []any) {

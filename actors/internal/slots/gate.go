@@ -65,7 +65,7 @@ func (q *queue) capOf(key gateKey) int {
 func (q *queue) closed(all needs) (narrowest gateKey, found bool) {
 	for _, key := range all {
 		most := q.capOf(key)
-		if most != 0 && q.gates[key].held >= most || key.kind == providerGate && q.backingOff[key.name] != "" {
+		if most != 0 && q.gates[key].held >= most || key.kind == providerGate && q.backingOff[key.name] != "" || key.kind == leaseGate && q.keepers[key.name] != "" {
 			narrowest, found = key, true
 		}
 	}
@@ -94,5 +94,5 @@ func (q *queue) holderOf(lease string) string {
 			return t.RunID
 		}
 	}
-	return ""
+	return q.keepers[lease]
 }

@@ -21,9 +21,11 @@ type queue struct {
 
 	held    map[string]wire.Ticket
 	waiting map[string]wire.Ticket
-	lanes   []*lane
-	gates   map[gateKey]*gate
-	streak  streak
+	// keepers names the run that keeps each lease, and kept the lease of each of those.
+	keepers, kept map[string]string
+	lanes         []*lane
+	gates         map[gateKey]*gate
+	streak        streak
 }
 
 type party struct {
@@ -54,11 +56,25 @@ func (s *streak) count(background bool) {
 }
 
 func newQueue() *queue {
-	return &queue{held: map[string]wire.Ticket{}, waiting: map[string]wire.Ticket{}, gates: map[gateKey]*gate{}}
+	return &queue{
+		keepers: map[string]string{}, kept: map[string]string{},
+		held: map[string]wire.Ticket{}, waiting: map[string]wire.Ticket{}, gates: map[gateKey]*gate{},
+	}
 }
 
 // put adds a run, or notes how it has changed. A repeat changes nothing.
 func (q *queue) put(t wire.Ticket) {
+	if t.Aside {
+		q.release(t.RunID)
+	} else {
+		q.place(t)
+	}
+	if t.Keeps != "" {
+		q.keepers[t.Keeps], q.kept[t.RunID] = t.RunID, t.Keeps
+	}
+}
+
+func (q *queue) place(t wire.Ticket) {
 	if before, ok := q.held[t.RunID]; ok {
 		q.held[t.RunID] = t
 		q.count(t, +1, 0)
@@ -79,6 +95,8 @@ func (q *queue) put(t wire.Ticket) {
 
 // release frees a run's slot or its place in the queue. A repeat changes nothing.
 func (q *queue) release(runID string) {
+	delete(q.keepers, q.kept[runID])
+	delete(q.kept, runID)
 	if t, ok := q.held[runID]; ok {
 		delete(q.held, runID)
 		q.count(t, -1, 0)

@@ -1,0 +1,135 @@
+// Package clock keeps the schedules, and starts their runs through the API.
+package clock
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/asynkron/protoactor-go/actor"
+
+	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const (
+	// longestNap bounds how late a tick is after a sleep, through which timers stand still.
+	longestNap = 10 * time.Second
+	retryPause = 250 * time.Millisecond
+	// patience is longer than the API takes to refuse.
+	patience = time.Minute
+)
+
+// New describes the clock actor, which listens at wire.Clock.
+func New(env shell.Env) *actor.Props {
+	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
+		return &clock{Env: env, life: life, entries: map[string]*entry{}}
+	})
+}
+
+// clock does all its work in order beside the mailbox, as each step of it is a write.
+type clock struct {
+	shell.Env
+	life    *shell.Life
+	entries map[string]*entry
+	// alarm is the number of the one that counts, and failed is set once the entries may differ from the ledger.
+	alarm  alarm
+	failed bool
+}
+
+type alarm int
+
+func (c *clock) Receive(_ actor.Context, msg any, from wire.Address) {
+	c.life.Queue(func(ctx context.Context) {
+		ctx, cancel := context.WithTimeout(ctx, patience)
+		defer cancel()
+		if c.failed || ctx.Err() != nil {
+			c.Bridge.Send(from, wire.Refused{Error: *schemas.Errorf(schemas.Unavailable, "the clock is restarting; try again in a moment")})
+			return
+		}
+		c.failed = true // stays if the work panics
+		reply, err := c.handle(ctx, msg)
+		if refusal, ok := errors.AsType[*schemas.Error](err); ok {
+			reply = wire.Refused{Error: *refusal}
+		} else if err != nil {
+			c.Bridge.Send(from, wire.Refused{Error: *schemas.Errorf(schemas.StoreError, "%v; check the disk that holds %s", err, c.Home.State())})
+			c.life.Crash(err)
+			return
+		}
+		c.failed = false
+		c.Bridge.Send(from, reply)
+	})
+}
+
+func (c *clock) handle(ctx context.Context, msg any) (reply any, err error) {
+	switch m := msg.(type) {
+	case *actor.Started:
+		defer c.setAlarm(0)
+		return nil, c.recover(ctx)
+	case wire.Order:
+		defer c.setAlarm(0)
+		return c.add(ctx, m)
+	case wire.Unschedule:
+		return wire.Done{}, c.remove(ctx, m.ID)
+	case wire.Timetable:
+		return schemas.Schedules{Schedules: timetable(c.entries)}, nil
+	case alarm:
+		if m == c.alarm {
+			return nil, c.ring(ctx)
+		}
+	}
+	return nil, nil
+}
+
+func (c *clock) recover(ctx context.Context) error {
+	err := c.Ledger.EachOrder(ctx, func(order wire.Order, revision uint64) { c.entries[order.Schedule.ID] = &entry{order, revision} })
+	if err != nil {
+		return err
+	}
+	return envfile.PruneKept(c.Home, func(id string) bool { return c.entries[id] != nil })
+}
+
+func (c *clock) add(ctx context.Context, order wire.Order) (_ schemas.Schedule, err error) {
+	id := order.Schedule.ID
+	if known := c.entries[id]; known != nil {
+		return known.Schedule, nil
+	}
+	if len(c.entries) >= schemas.MaxSchedules {
+		return order.Schedule, schemas.Errorf(schemas.QueueFull, "the fleet has its limit of %d schedules; remove some with `pifleet schedule rm`", schemas.MaxSchedules)
+	}
+	if caller := order.Request.Caller(); caller.Env != "" {
+		caller.Env, err = envfile.Kept(id), envfile.Copy(c.Home, caller.Env, envfile.Kept(id))
+	}
+	if err != nil {
+		return order.Schedule, err
+	}
+	c.entries[id] = &entry{Order: order}
+	return order.Schedule, c.store(ctx, c.entries[id])
+}
+
+func (c *clock) store(ctx context.Context, e *entry) (err error) {
+	e.revision, err = c.Ledger.PutOrder(ctx, &e.Order, e.revision)
+	return err
+}
+
+func (c *clock) remove(ctx context.Context, id string) error {
+	e := c.entries[id]
+	if e == nil {
+		return nil
+	}
+	if err := c.Ledger.DropOrder(ctx, e.revision); err != nil {
+		return err
+	}
+	delete(c.entries, id)
+	return envfile.Remove(c.Home, envfile.Kept(id))
+}
+
+// setAlarm replaces any earlier one. A clock with nothing to come stands still.
+func (c *clock) setAlarm(atLeast time.Duration) {
+	if all := timetable(c.entries); len(all) > 0 && all[0].NextAt != 0 {
+		c.alarm++
+		c.life.After(min(max(time.Until(time.UnixMilli(all[0].NextAt)), atLeast), longestNap), c.alarm)
+	}
+}

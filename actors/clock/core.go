@@ -1,0 +1,54 @@
+package clock
+
+import (
+	"cmp"
+	"errors"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/pifleet/pifleet/internal/when"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// entry is a schedule with its revision in the ledger.
+type entry struct {
+	wire.Order
+	revision uint64
+}
+
+func (e *entry) due(now time.Time) bool {
+	return e.Schedule.NextAt != 0 && e.Schedule.NextAt <= now.UnixMilli()
+}
+
+// pass moves a schedule beyond now, so that all the ticks that it has missed count as one. It reports whether another is to come.
+func pass(s *schemas.Schedule, now time.Time) (more bool) {
+	times, err := when.Parse(s.When, s.TimeZone, time.UnixMilli(s.CreatedAt))
+	next, more := times.After(now)
+	if s.NextAt = next.UnixMilli(); !more {
+		s.NextAt = 0
+	}
+	if err != nil {
+		s.LastError = schemas.Errorf(schemas.InvalidRequest, "%v", err)
+	}
+	return more
+}
+
+// passing reports whether a tick's failure says nothing about the schedule, so that the tick is made again.
+func passing(err error) bool {
+	refusal, refused := errors.AsType[*schemas.Error](err)
+	return !refused || refusal.Code == schemas.Unavailable || refusal.Code == schemas.StoreError || refusal.Code == schemas.Busy
+}
+
+// timetable lists the schedules, the next to fire first and those that never will last.
+func timetable(entries map[string]*entry) []schemas.Schedule {
+	all := []schemas.Schedule{}
+	for _, e := range entries {
+		all = append(all, e.Schedule)
+	}
+	slices.SortFunc(all, func(a, b schemas.Schedule) int {
+		return cmp.Or(cmp.Compare(cmp.Or(a.NextAt, math.MaxInt64), cmp.Or(b.NextAt, math.MaxInt64)), cmp.Compare(a.ID, b.ID))
+	})
+	return all
+}

@@ -1,0 +1,85 @@
+package clock
+
+import (
+	"context"
+	"errors"
+	"time"
+
+	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// ring makes the tick that has been due longest. One at a time, so that requests get their turns.
+func (c *clock) ring(ctx context.Context) error {
+	pause := time.Duration(0)
+	defer func() { c.setAlarm(pause) }()
+	all := timetable(c.entries)
+	if len(all) == 0 || !c.entries[all[0].ID].due(time.Now()) {
+		return nil
+	}
+	e := c.entries[all[0].ID]
+	if err := c.tick(ctx, e); err != nil {
+		pause = retryPause
+		return nil
+	}
+	// The last tick's refusal stays listed, as nothing else would tell of it.
+	if more := pass(&e.Schedule, time.Now()); !more && e.Schedule.LastError == nil {
+		return c.remove(ctx, e.Schedule.ID)
+	}
+	return c.store(ctx, e)
+}
+
+// tick starts a schedule's run unless its previous one is unfinished. It returns an error if it must be made again.
+func (c *clock) tick(ctx context.Context, e *entry) error {
+	s := &e.Schedule
+	if s.LastRunID != "" {
+		previous, err := c.Ledger.Get(ctx, s.LastRunID)
+		if err != nil {
+			return err
+		}
+		if previous != nil && !previous.Record.Run.State.Settled() {
+			s.Skipped++
+			return nil
+		}
+	}
+	run, err := c.start(ctx, e)
+	switch {
+	case err == nil:
+		s.Fired, s.LastRunID, s.LastError = s.Fired+1, run.ID, nil
+	case passing(err):
+		return err
+	default:
+		s.LastError, _ = errors.AsType[*schemas.Error](err)
+		s.LastError = text.BriefError(s.LastError)
+		c.Log.Warn("a schedule's run was refused", "schedule", s.ID, "cause", s.LastError)
+	}
+	return nil
+}
+
+// start names the tick in its request. After a crash the repeat thus finds the run, and makes no other.
+func (c *clock) start(ctx context.Context, e *entry) (run schemas.Run, err error) {
+	id, caller := wire.TickID(e.Schedule.ID, e.Schedule.NextAt), *e.Request.Caller()
+	// The run's copy of the environment goes with the run.
+	if caller.Env != "" {
+		caller.Env = ledger.DeriveID(id)
+		if err := envfile.Copy(c.Home, envfile.Kept(e.Schedule.ID), caller.Env); err != nil {
+			return run, err
+		}
+	}
+	if e.Request.Spawn != nil {
+		request := *e.Request.Spawn
+		request.RequestID, request.Caller = id, caller
+		err = c.Bridge.Call(ctx, schemas.VerbSpawn, request, &run)
+	} else {
+		request := *e.Request.Workflow
+		request.RequestID, request.Caller = id, caller
+		err = c.Bridge.Call(ctx, schemas.VerbWorkflow, request, &run)
+	}
+	if caller.Env != "" && (err == nil && run.State.Settled() || err != nil && !passing(err)) {
+		_ = envfile.Remove(c.Home, caller.Env)
+	}
+	return run, err
+}

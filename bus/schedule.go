@@ -1,0 +1,41 @@
+package bus
+
+import (
+	"cmp"
+	"context"
+	"crypto/rand"
+
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// Schedule has a run or a workflow started at given times. Unless the request says
+// otherwise, each gets this process's environment and working directory.
+func (c *Client) Schedule(ctx context.Context, request schemas.ScheduleRequest) (schedule schemas.Schedule, err error) {
+	request.RequestID = cmp.Or(request.RequestID, rand.Text())
+	if request.Spawn != nil {
+		request.Spawn = new(*request.Spawn)
+	}
+	if request.Workflow != nil {
+		request.Workflow = new(*request.Workflow)
+	}
+	caller := cmp.Or(request.Caller(), &schemas.Caller{})
+	if err := locate(caller); err != nil {
+		return schedule, err
+	}
+	err = c.lendEnv(caller, func() (bool, error) {
+		schedule, err = call[schemas.Schedule](ctx, c, schemas.VerbSchedule, request, 0)
+		return false, err
+	})
+	return schedule, err
+}
+
+// Schedules lists the schedules, the next to fire first.
+func (c *Client) Schedules(ctx context.Context, request schemas.SchedulesRequest) ([]schemas.Schedule, error) {
+	reply, err := call[schemas.Schedules](ctx, c, schemas.VerbSchedules, request, 0)
+	return reply.Schedules, err
+}
+
+// Unschedule removes a schedule. Its runs go on.
+func (c *Client) Unschedule(ctx context.Context, id string) (schemas.Schedule, error) {
+	return call[schemas.Schedule](ctx, c, schemas.VerbUnschedule, schemas.UnscheduleRequest{ID: id}, 0)
+}

@@ -1,0 +1,34 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/internal/desk"
+	"github.com/pifleet/pifleet/internal/toolset"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// delegateCmd carries out a child's tool call, whose arguments are on stdin.
+func (a *app) delegateCmd() *cobra.Command {
+	return &cobra.Command{
+		Use:    "delegate TOOL",
+		Hidden: true,
+		Args:   cobra.ExactArgs(1),
+		RunE: withFleet(func(ctx context.Context, fleet *bus.Client, args []string) error {
+			var call toolset.Delegation
+			if err := json.NewDecoder(os.Stdin).Decode(&call); err != nil {
+				return wrongUse("the call is not of the tool's form: %v", err)
+			}
+			answer, err := desk.Delegate(ctx, fleet, args[0], call)
+			if err != nil {
+				return err
+			}
+			return a.print(schemas.Chunk{Text: answer}, answer)
+		}),
+	}
+}

@@ -1,0 +1,54 @@
+package main
+
+import (
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/roles"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// spawnFlags describe a run, for now or for a schedule.
+type spawnFlags struct {
+	request  schemas.SpawnRequest
+	from     callerFlags
+	isolated bool
+	timeout  time.Duration
+}
+
+func (f *spawnFlags) add(cmd *cobra.Command) {
+	flags, request := cmd.Flags(), &f.request
+	flags.StringVarP(&request.Role, "role", "r", roles.Default, "the child's role")
+	flags.BoolVarP(&f.isolated, "worktree", "w", false, "work in a copy of HEAD, and hand back a patch")
+	flags.StringVarP(&request.Model, "model", "m", "", "exact provider/id (default: the ladder's, the role's, else Pi's)")
+	flags.IntVar(&request.Difficulty, "difficulty", schemas.DefaultDifficulty, "from 1 to 5; picks a rung of the role's ladder")
+	flags.Func("max-cost", "the most US `dollars` that the run may spend", func(value string) error { return config.Amount(&request.MaxCost, "it", value) })
+	flags.Func("max-retries", "how many `times` it goes on after a transient failure (default: the config's)", func(value string) error {
+		request.MaxRetries = new(int)
+		return config.Whole(request.MaxRetries, "it", value, 0, schemas.MaxRetries)
+	})
+	flags.StringVar(&request.Agent, "name", "", "a name that other commands accept in place of the id")
+	flags.StringVar(&request.Title, "title", "", "what lists show instead of the task's opening words")
+	flags.DurationVar(&f.timeout, "timeout", 0, "the time allowed from the start, such as 10m (default: the role's, else the config's)")
+	flags.IntVar(&request.MaxTurns, "max-turns", 0, "turns before the child is asked to wrap up (default: as for --timeout)")
+	flags.StringVar(&request.RequestID, "request-id", "", "makes a repeat of this command return the same run")
+	choiceFlag(cmd, &request.Thinking, "thinking", "reasoning level")
+	choiceFlag(cmd, &request.Host, "host", "whether the child shares a Pi process")
+	_ = cmd.RegisterFlagCompletionFunc("role", f.from.completeRoles)
+	f.from.add(cmd)
+}
+
+// complete fills in the request, with the words as its task.
+func (f *spawnFlags) complete(cmd *cobra.Command, words []string) (err error) {
+	f.request.TimeoutMs = milliseconds(f.timeout)
+	if f.request.Caller, err = f.from.caller(); err != nil {
+		return err
+	}
+	if cmd.Flags().Changed("worktree") {
+		f.request.Workspace = map[bool]schemas.Workspace{true: schemas.WorkspaceWorktree, false: schemas.WorkspaceShared}[f.isolated]
+	}
+	f.request.Task, err = readText(cmd.Context(), words)
+	return err
+}

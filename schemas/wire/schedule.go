@@ -1,0 +1,40 @@
+package wire
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/pifleet/pifleet/schemas"
+)
+
+const tickPrefix = "schedule:"
+
+// TickID is the request id of the run for one of a schedule's ticks, so that no tick starts two.
+func TickID(schedule string, at int64) string { return fmt.Sprint(tickPrefix, schedule, ":", at) }
+
+// ScheduleOf returns the schedule whose tick a request is, or "".
+func ScheduleOf(requestID string) string {
+	rest, found := strings.CutPrefix(requestID, tickPrefix)
+	if id, _, tick := strings.Cut(rest, ":"); found && tick {
+		return id
+	}
+	return ""
+}
+
+// Clock is the address of the actor that keeps the schedules.
+const Clock Address = "pifleet.actor.clock"
+
+// Order is a schedule as the ledger stores it, with the request that each tick makes.
+// As a message it adds the schedule. Reply: the schemas.Schedule once stored, or Refused.
+type Order struct {
+	Schedule schemas.Schedule        `json:"schedule"`
+	Request  schemas.ScheduleRequest `json:"request"`
+}
+
+// Unschedule removes a schedule. Reply: Done, or Refused.
+type Unschedule struct {
+	ID string `json:"id"`
+}
+
+// Timetable asks for all schedules. Reply: schemas.Schedules.
+type Timetable struct{}
