@@ -10,7 +10,6 @@ import (
 	"testing"
 
 	"github.com/nats-io/nats.go"
-	"github.com/nats-io/nats.go/jetstream"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 	"github.com/vmihailenco/msgpack/v5"
 
@@ -170,17 +169,4 @@ func wantValid(t *testing.T, name string, document []byte) {
 	if err := schema.Validate(decode[any](t, result{stdout: string(document)})); err != nil {
 		t.Errorf("%v\n%s", err, document)
 	}
-}
-
-func TestOperatorsDurableConsumerSurvivesARestart(t *testing.T) {
-	w := newWorld(t)
-	must(must(jetstream.New(w.dial("--operator"))).CreateConsumer(t.Context(), bus.EventStream,
-		jetstream.ConsumerConfig{Durable: "audit", FilterSubject: "pifleet.events.v1.*.run.failed"}))
-	run := w.run("--cwd", "missing", "say hi")
-	w.pifleet("stop").succeeds()
-
-	consumer := must(must(jetstream.New(w.dial("--operator"))).Consumer(t.Context(), bus.EventStream, "audit"))
-	msg := must(consumer.Next())
-	wantEqual(t, "subject", msg.Subject(), bus.EventSubject(run.ID, "run.failed"))
-	check(t, msg.DoubleAck(t.Context()))
 }

@@ -168,7 +168,7 @@ func TestProjectsWorkflowRunsOnlyAsApproved(t *testing.T) {
 	wantContains(t, w.pifleet("workflow", "ls").succeeds(), "own", "About it")
 	w.pifleet("workflow", "run", "own").exits(2, "--approve-workflow", helper)
 	digest := regexp.MustCompile(`[0-9a-f]{64}`).FindString(w.pifleet("workflow", "run", "own", "--preview").succeeds())
-	wantContains(t, w.run("bash pifleet workflow run own --approve-workflow 2>&1").Output, "a subagent cannot approve")
+	wantContains(t, w.run("bash pifleet workflow run own --approve-workflow 2>&1").Output, "a subagent cannot start a workflow")
 	byModel := step{"workflow_run", call{"workflow": "own", "approval": digest}}
 	wantContains(t, w.withPi().pi("-p", doing(byModel)).succeeds(), "approval_needed")
 	_, err := os.Stat(w.project + "/ran")
@@ -186,10 +186,10 @@ func TestProjectsWorkflowRunsOnlyAsApproved(t *testing.T) {
 
 func TestBuiltInWorkflowsHandEachAnswerOn(t *testing.T) {
 	w := newWorld(t)
-	w.otherwise = func(request scripted.Request, response *scripted.Response) {
+	w.script(anyTask, func(request scripted.Request, response *scripted.Response) {
 		verb, _, _ := strings.Cut(request.Task(), " ")
 		response.Say(verb + "(" + strings.Join(regexp.MustCompile(`[A-Z]\w+\(|the wish`).FindAllString(request.Task(), -1), "") + ")")
-	}
+	})
 	wantAnswer(t, w.runWorkflow("scout-plan", "the wish"), "Plan(the wishMap(the wish)")
 	wantContains(t, w.runWorkflow("parallel-review", "--input", `{"request": "the wish"}`).Output, "## correctness\n\nReview(the wish)", "## tests", "## simplicity")
 	run := w.runWorkflow("implement-and-review", "the wish")

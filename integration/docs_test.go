@@ -1,12 +1,16 @@
 package integration
 
 import (
+	"os"
+	"os/exec"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/scripted"
+	"github.com/pifleet/pifleet/schemas"
 )
 
 var fenced = regexp.MustCompile("(?s)```(\\w+)\n(.*?)```")
@@ -28,13 +32,13 @@ func (w *world) follow(page string) (printed []string) {
 func TestWorkflowExamplesRunAndTypeCheck(t *testing.T) {
 	w := newWorld(t)
 	w.trust(w.project, true)
-	w.otherwise = func(request scripted.Request, response *scripted.Response) {
+	w.script(anyTask, func(request scripted.Request, response *scripted.Response) {
 		if slices.Contains(request.Tools, "structured_output") {
 			response.Call("structured_output", call{"risk": 1 + 4*strings.Count(request.Task(), "store")})
 		} else {
 			response.Say("Done: " + request.Task())
 		}
-	}
+	})
 	printed := w.follow("workflows.md")
 	wantEqual(t, "examples", len(printed), 2)
 	for _, output := range printed {
@@ -45,4 +49,41 @@ func TestWorkflowExamplesRunAndTypeCheck(t *testing.T) {
 	w.write(w.project+"/tsconfig.json", `{"include": [".pi/workflows/*"], "compilerOptions": {"strict": true, "noEmit": true, "skipLibCheck": true,
 		"module": "preserve", "paths": {"typebox": ["`+modules+`/typebox/build/index.d.mts"]}}}`)
 	w.exec(modules + "/.bin/tsc").succeeds()
+}
+
+func TestBusExamplesRun(t *testing.T) {
+	w := newWorld(t)
+	w.script(anyTask, func(request scripted.Request, response *scripted.Response) { response.Say("Done: " + request.Task()) })
+	check(t, os.Symlink(tools+"/../extension/node_modules", w.project+"/node_modules"))
+	// A request without an environment gives its child none, and Pi must stay offline.
+	w.write(w.root+"/pi", "#!/bin/sh\nPI_OFFLINE=1 exec '"+tools+"/bin/pi' \"$@\"")
+	w.env = append(w.env, "PATH="+w.root+":"+envfile.Get("PATH", w.env))
+	printed := w.follow("bus.md")
+	wantEqual(t, "examples", len(printed), 3)
+	wantContains(t, printed[0], "Done: Summarise the README")
+	wantEqual(t, "the failure", decode[schemas.Event](t, result{stdout: printed[1][strings.Index(printed[1], "{"):]}).Data.Error.Code, schemas.UnknownModel)
+	wantContains(t, printed[2], "run.created Work while the audit is offline", "run.succeeded Work while the audit is offline")
+	wantEqual(t, "the audit's own runs", strings.Count(printed[2], "run.succeeded Count the tests"), 2)
+
+	said, err := exec.Command("go", "build", "-o", w.root+"/example", w.project+"/main.go").CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, said)
+	}
+	wantEqual(t, "from Go", w.exec(w.root+"/example").succeeds(), "succeeded Done: Map the tests\n")
+}
+
+func TestBusPageHasEveryVerbAndEvent(t *testing.T) {
+	page := string(must(os.ReadFile("../docs/bus.md")))
+	declared := regexp.MustCompile(`(?m)^\t(?:Verb|Event)\w+ +(?:Verb )?= "(.+)"`)
+	names := declared.FindAllStringSubmatch(string(must(os.ReadFile("../schemas/api.go")))+string(must(os.ReadFile("../schemas/event.go"))), -1)
+	wantEqual(t, "names were found", len(names) > 30, true)
+	for _, name := range names {
+		wantContains(t, page, "`"+name[1]+"`")
+	}
+}
+
+func TestScheduleExamplesRun(t *testing.T) {
+	w := newWorld(t)
+	wantContains(t, w.follow("schedules.md")[0], "0 9 * * 1-5 Europe/Berlin", "parallel-review", "Removed")
+	wantEqual(t, "what is left", w.schedules()[0].Kind, schemas.KindWorkflow)
 }

@@ -19,13 +19,13 @@ import (
 func (w *world) answer(request scripted.Request, response *scripted.Response) {
 	w.mu.Lock()
 	w.requests = append(w.requests, request)
-	script := w.scripts[scriptName(request)]
+	script, otherwise := w.scripts[scriptName(request)], w.scripts[anyTask]
 	w.mu.Unlock()
 	switch verb, rest, _ := strings.Cut(request.Task(), " "); {
 	case script != nil:
 		script(request, response)
-	case w.otherwise != nil:
-		w.otherwise(request, response)
+	case otherwise != nil:
+		otherwise(request, response)
 	case verb == "parent":
 		playParent(request, response)
 	case verb == "say":
@@ -39,8 +39,9 @@ func (w *world) answer(request scripted.Request, response *scripted.Response) {
 	}
 }
 
-// The names for scripts of a request to summarise a conversation, and of one that follows a summary.
+// The names for scripts of a request to summarise a conversation, of one that follows a summary, and of any that has no script.
 const (
+	anyTask        = "*"
 	summaryTask    = "summary"
 	summarisedTask = "summarised"
 )

@@ -140,7 +140,7 @@ func TestChildrenStopWithTheirParent(t *testing.T) {
 		<-gate.arrived
 		return []step{{"ls", call{}}}
 	})
-	w.pi("-p", "--session-id", "owner", w.delegates("delegate", call{"agent": "lead", "task": "leaves"})).succeeds()
+	w.pi("-p", "--session-id", "owner", doing(step{"subagent_run", call{"agent": "lead", "task": "leaves"}})).succeeds()
 	top := w.ask("show", schemas.Run{ID: "lead"})
 	wantEqual(t, "the parent", top.State, schemas.Succeeded)
 	wantEnd(t, w.childrenOf(top)[0], schemas.Cancelled, schemas.CancelledByRequest, "its parent has ended")

@@ -46,7 +46,7 @@ type bout struct {
 
 func newBout(b *testing.B, c contender) *bout {
 	t := &bout{c, newWorld(b), make(chan time.Time, 1), make(chan time.Time, 256), make(chan time.Time, 256)}
-	t.otherwise = t.play
+	t.script(anyTask, t.play)
 	t.write(t.agent.Path("subagents.json"), `{"maxConcurrent": 64}`)
 	if c.folder == "" {
 		t.withPi().configure(`{"writerLeases": false}`)

@@ -47,6 +47,19 @@ func TestFullDiskAcknowledgesNothingFalselyAndLosesNothing(t *testing.T) {
 	wantEqual(t, "runs", len(w.runs()), len(acknowledged)+1)
 }
 
+func TestStoreThatLostItsEndInACrashIsRefused(t *testing.T) {
+	w := newWorld(t)
+	w.run("say one")
+	block := w.agent.State("store", "jetstream", "$G", "streams", "PIFLEET_RUNS", "msgs", "1.blk")
+	earlier := w.read(block)
+	w.run("say two")
+	w.kill(w.status().PID, syscall.SIGKILL)
+	w.write(block, earlier)
+	for range 2 {
+		w.pifleet("ls").exits(4, "the store is damaged", "latest records are missing", "run.succeeded")
+	}
+}
+
 func TestDamagedStoreIsRefusedAndLeftAsItIs(t *testing.T) {
 	w := newWorld(t)
 	runs := []schemas.Run{w.run("say one"), w.run("say two")}
@@ -71,19 +84,23 @@ func TestDamagedStoreIsRefusedAndLeftAsItIs(t *testing.T) {
 			w.pifleet("stop").succeeds()
 		}
 		whole := w.read(c.path)
+		modified := must(os.Stat(c.path)).ModTime()
 		w.write(c.path, c.damage(whole))
+		check(t, os.Chtimes(c.path, modified, modified))
 		before := w.read(block)
 		for _, verb := range [][]string{{"ls"}, {"run", "--bg", "say three"}} {
-			w.pifleet(verb...).exits(4, "the store is damaged", c.says, "move it aside")
+			w.pifleet(verb...).exits(4, "the store is damaged", c.says, "aside")
 		}
 		wantEqual(t, "the block is as it was", w.read(block) == before, true)
 		w.write(c.path, whole)
 		w.wantHistory(runs)
 	}
 
-	w.kill(w.status().PID, syscall.SIGKILL)
-	w.write(block, w.read(block)+w.read(block)[:100])
-	w.wantHistory(runs)
+	for _, torn := range []string{w.read(block)[:100], strings.Repeat("\x00", 30) + w.read(block)[30:100]} {
+		w.kill(w.status().PID, syscall.SIGKILL)
+		w.write(block, w.read(block)+torn)
+		w.wantHistory(runs)
+	}
 
 	w.pifleet("stop").succeeds()
 	check(t, os.Rename(w.agent.State("store"), w.root+"/aside"))

@@ -63,7 +63,7 @@ func TestWorkflowCommandsInPi(t *testing.T) {
 	term.tmux("send-keys", "Enter")
 	term.shows("esc to stop", "● slow")
 	term.tmux("send-keys", "Escape")
-	wantLacks(t, term.shows("■ cancelled"), "esc to stop")
+	term.shows("■ cancelled", "!esc to stop")
 
 	term.enter("/workflow-run theirs --bg two")
 	term.shows("Run this project's workflow?", "SHA-256")

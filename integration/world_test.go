@@ -34,8 +34,6 @@ type world struct {
 	mu       sync.Mutex
 	scripts  map[string]scripted.Script
 	requests []scripted.Request
-	// otherwise, if set, answers every task that has no script.
-	otherwise scripted.Script
 }
 
 func newWorld(t testing.TB) *world {

@@ -30,6 +30,8 @@ type Event struct {
 type EventData struct {
 	Generation  int             `json:"generation"`
 	Agent       string          `json:"agent"`
+	Role        string          `json:"role,omitempty"`
+	Background  bool            `json:"background,omitempty"`
 	Title       string          `json:"title" jsonschema:"The run's title, or its task's opening words."`
 	Owner       string          `json:"sessionId,omitempty"`
 	Model       string          `json:"model,omitempty"`
@@ -37,7 +39,7 @@ type EventData struct {
 	Error       *Error          `json:"error,omitempty"`
 	ParentRunID string          `json:"parentRunId,omitempty"`
 	ScheduleID  string          `json:"scheduleId,omitempty"`
-	Message     string          `json:"message,omitempty" jsonschema:"A workflow's log line, or its phase."`
+	Message     string          `json:"message,omitempty" jsonschema:"A workflow's log line or phase, or the first 4 KiB of an accepted message."`
 	Data        json.RawMessage `json:"data,omitempty" jsonschema:"What was logged with that line, or a compaction's reason, tokensBefore and compactionCount."`
 }
 

@@ -296,7 +296,7 @@ func (c *core) announce(r *run, eventType string, data schemas.EventData) {
 	c.touch(r)
 	data.Generation, data.Agent, data.Title = r.Run.Generation, r.Run.Agent, text.Title(&r.Run)
 	data.Owner, data.ParentRunID, data.Model, data.Error = r.Run.Owner, r.Run.ParentRunID, r.Run.Model, r.Run.Error
-	data.ScheduleID = r.Run.ScheduleID
+	data.ScheduleID, data.Role, data.Background = r.Run.ScheduleID, r.Run.Role, r.Run.Background
 	if r.Run.State.Settled() {
 		data.Usage = new(r.Run.Usage)
 	}

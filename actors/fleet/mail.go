@@ -39,7 +39,7 @@ func (c *core) mail(m wire.Send, from wire.Address) {
 		c.refuse(from, schemas.Busy, "the run %s has its limit of unread messages (%d, or 1 MiB); let it catch up", r.Run.ID, maxUnread)
 	default:
 		r.accept(m)
-		c.record(r, schemas.EventMessageAccepted)
+		c.announce(r, schemas.EventMessageAccepted, schemas.EventData{Message: text.Prefix(m.Text, 4<<10)})
 		c.steer(r)
 		c.reply(from, wire.Accepted{Run: r.Run, Delivery: r.delivery(m.RequestID)})
 	}

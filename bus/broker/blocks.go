@@ -18,6 +18,7 @@ import (
 const (
 	headerBytes   = 22
 	checksumBytes = 8
+	sectorBytes   = 512
 	hasHeaders    = 1 << 31
 )
 
@@ -66,7 +67,7 @@ func record(data []byte, sum hash.Hash) (length int, sound bool) {
 	return length, bytes.Equal(sum.Sum(nil), data[bodyEnd:length])
 }
 
-// torn reports whether data is the beginning of a record, or the zeros that a power cut leaves.
+// torn reports whether data is the beginning of a record, or one of which a power cut has left sectors unwritten.
 func torn(data []byte, sum hash.Hash) bool {
 	for at := range data {
 		if _, sound := record(data[at:], sum); sound {
@@ -74,5 +75,5 @@ func torn(data []byte, sum hash.Hash) bool {
 		}
 	}
 	length, _ := record(data, sum)
-	return length > len(data) || bytes.HasSuffix(data, make([]byte, checksumBytes))
+	return length > len(data) || length == 0 || bytes.HasSuffix(data, make([]byte, checksumBytes)) || bytes.Contains(data, make([]byte, sectorBytes))
 }

@@ -7,17 +7,20 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
+	"io/fs"
 	"log/slog"
 	"net"
-	"os"
 	"path/filepath"
 	"slices"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
 	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/internal/files"
 	"github.com/pifleet/pifleet/internal/launch"
 )
 
@@ -34,7 +37,11 @@ type Broker struct {
 	server   *server.Server
 	password string
 	store    string
-	log      *serverLog
+
+	failed   context.Context
+	fail     context.CancelCauseFunc
+	checking sync.WaitGroup
+	closing  atomic.Bool
 }
 
 // Start serves the store in storeDir, which the caller must have locked. It
@@ -44,11 +51,12 @@ func Start(storeDir string, access launch.Access, log *slog.Logger) (*Broker, er
 		access.Port = server.RANDOM_PORT
 	}
 	found := sealOf(storeDir)
-	if err := inspect(storeDir, found); err != nil {
-		return nil, damaged(storeDir, err)
+	unread, err := inspect(storeDir, found)
+	if err != nil {
+		return nil, Damaged(storeDir, err)
 	}
-	_ = os.Remove(filepath.Join(storeDir, sealFile))
-	b := &Broker{password: rand.Text(), store: storeDir, log: newServerLog(log)}
+	b := &Broker{password: rand.Text(), store: storeDir}
+	b.failed, b.fail = context.WithCancelCause(context.Background())
 	s, err := server.NewServer(&server.Options{
 		ServerName: "pifleet", Host: loopback, Port: access.Port, NoSigs: true, MaxPayload: maxPayload,
 		JetStream: true, StoreDir: storeDir, SyncAlways: true, DisableJetStreamBanner: true,
@@ -60,9 +68,9 @@ func Start(storeDir string, access launch.Access, log *slog.Logger) (*Broker, er
 		return nil, err
 	}
 	b.server = s
-	s.SetLogger(b.log, false, false)
+	s.SetLogger(&serverLog{log.With("from", "nats"), b}, false, false)
 	s.Start()
-	if err = context.Cause(b.log.failed); err == nil && !s.ReadyForConnections(30*time.Second) {
+	if err = context.Cause(b.failed); err == nil && !s.ReadyForConnections(30*time.Second) {
 		err = errors.New("the embedded NATS server did not become ready")
 	}
 	if err != nil {
@@ -70,11 +78,34 @@ func Start(storeDir string, access launch.Access, log *slog.Logger) (*Broker, er
 	} else {
 		err = b.checkOpened(found.streams())
 	}
+	if err == nil {
+		err = unseal(storeDir)
+	}
 	if err != nil {
 		b.shutDown()
 		return nil, err
 	}
+	b.checking.Go(func() { b.check(unread) })
 	return b, nil
+}
+
+// check reads the older blocks, which are only ever replaced whole or removed.
+func (b *Broker) check(blocks []string) {
+	for _, block := range blocks {
+		if b.closing.Load() {
+			return
+		}
+		if err := checkBlock(block, false); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			b.damage(err)
+			return
+		}
+	}
+}
+
+// damage ends the use of the store, now and at later starts.
+func (b *Broker) damage(cause error) {
+	_ = files.Commit(filepath.Join(b.store, damageFile), files.Bytes([]byte(cause.Error())))
+	b.fail(Damaged(b.store, cause))
 }
 
 // checkOpened fails for a stream that the server has passed over, which the ledger would create anew.
@@ -85,14 +116,14 @@ func (b *Broker) checkOpened(streams []string) error {
 	}
 	for _, name := range streams {
 		if !slices.ContainsFunc(account.Streams, func(open server.StreamDetail) bool { return open.Name == name }) {
-			return damaged(b.store, fmt.Errorf("its stream %s cannot be opened, for the reason in the log", name))
+			return Damaged(b.store, fmt.Errorf("its stream %s cannot be opened, for the reason in the log", name))
 		}
 	}
 	return nil
 }
 
-// Failed ends, with the cause, once the store takes no more writes. Only a new server can cure that.
-func (b *Broker) Failed() context.Context { return b.log.failed }
+// Failed ends, with the cause, once the store is damaged or takes no more writes.
+func (b *Broker) Failed() context.Context { return b.failed }
 
 // users are the two public ones, and the daemon, whose password is never
 // written down: nobody else can write to the store or speak as an actor.
@@ -139,13 +170,15 @@ func (b *Broker) Close() {
 	for deadline := time.Now().Add(linger); b.server.NumClients() > 0 && time.Now().Before(deadline); {
 		time.Sleep(time.Millisecond)
 	}
-	if b.shutDown(); b.log.failed.Err() == nil {
+	if b.shutDown(); b.failed.Err() == nil {
 		// Without a seal the next start only takes longer.
 		_ = sealOf(b.store).write(b.store)
 	}
 }
 
 func (b *Broker) shutDown() {
+	b.closing.Store(true)
+	b.checking.Wait()
 	b.server.Shutdown()
 	b.server.WaitForShutdown()
 }

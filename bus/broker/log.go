@@ -9,27 +9,26 @@ import (
 	"strings"
 )
 
-// serverLog also catches a failure to start or to write, which the server reports in no other way.
+// serverLog also catches the failures that the server reports in no other way.
 type serverLog struct {
 	log    *slog.Logger
-	failed context.Context
-	fail   context.CancelCauseFunc
+	broker *Broker
 }
 
-func newServerLog(log *slog.Logger) *serverLog {
-	l := &serverLog{log: log.With("from", "nats")}
-	l.failed, l.fail = context.WithCancelCause(context.Background())
-	return l
-}
+func (l *serverLog) Fatalf(format string, v ...any) { l.broker.fail(fmt.Errorf(format, v...)) }
 
-func (l *serverLog) Fatalf(format string, v ...any) { l.fail(fmt.Errorf(format, v...)) }
-
-var writeFailure = regexp.MustCompile(`(?i)(?:critical write error|disabling JetStream): (.*)`)
+var (
+	writeFailure = regexp.MustCompile(`(?i)(?:critical write error|disabling JetStream): (.*)`)
+	badBlock     = regexp.MustCompile(`indexCacheBuf corrupt`)
+)
 
 func (l *serverLog) report(level slog.Level, line string) {
 	l.log.Log(context.Background(), level, line)
 	if found := writeFailure.FindStringSubmatch(line); found != nil {
-		l.fail(errors.New(found[1]))
+		l.broker.fail(fmt.Errorf("the store cannot be written (%s); make room on its disk, and the next command takes up the unfinished runs", found[1]))
+	}
+	if badBlock.MatchString(line) {
+		l.broker.damage(errors.New(line))
 	}
 }
 

@@ -18,6 +18,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -87,7 +88,27 @@ func Open(ctx context.Context, conn *nats.Conn) (*Ledger, error) {
 		SubjectTransform: &jetstream.SubjectTransformConfig{Source: eventInbox + ">", Destination: public},
 		RePublish:        &jetstream.RePublish{Source: public, Destination: public},
 	})
-	return l, err
+	if err != nil {
+		return nil, err
+	}
+	return l, l.checkWhole(ctx)
+}
+
+// ErrLost says that writes which were acknowledged are gone.
+var ErrLost = errors.New("its latest records are missing")
+
+// checkWhole tells a runs stream that has lost its end from one whose last write was never finished:
+// an event is stored only after its record, and erased before it.
+func (l *Ledger) checkWhole(ctx context.Context) error {
+	event, _, err := decode[schemas.Event](l.events.GetLastMsgForSubject(ctx, bus.EventSubject("*", ">")))
+	if event == nil {
+		return err
+	}
+	entry, err := l.Get(ctx, event.RunID)
+	if err == nil && (entry == nil || entry.Record.Event.Sequence < event.Sequence) {
+		return fmt.Errorf("%w, among them %s of the run %s", ErrLost, event.Type, event.RunID)
+	}
+	return err
 }
 
 func (l *Ledger) stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"strconv"
@@ -37,6 +38,13 @@ cap was passed, or a run was lost, doubled or left a process behind.`,
 			if !cmd.Flags().Changed("latency") {
 				latency = load.FillingLatency(plan.Cap)
 			}
+			// The shares that are not given make room for those that are.
+			crowded := plan.Writers+plan.Failures+plan.Cancels > 1
+			for name, share := range map[string]*float64{"writers": &plan.Writers, "failures": &plan.Failures, "cancels": &plan.Cancels} {
+				if crowded && !cmd.Flags().Changed(name) {
+					*share = 0
+				}
+			}
 			plan.LatencyMs = latency.Milliseconds()
 			return checkLoad(plan)
 		},
@@ -45,6 +53,7 @@ cap was passed, or a run was lost, doubled or left a process behind.`,
 			if err != nil {
 				return err
 			}
+			defer context.AfterFunc(cmd.Context(), func() { a.err.Print("Stopping the throwaway fleet…") })()
 			report, err := load.Run(cmd.Context(), binary, plan, a.loadProgress(plan))
 			if a.err.Redraw(); err == nil {
 				err = a.print(report, report.Lines()...)
@@ -81,6 +90,8 @@ func checkLoad(plan load.Plan) error {
 		return wrongUse("--cap must be from 1 to %d", config.MaxCap)
 	case plan.LatencyMs < 0 || plan.Kills < 0:
 		return wrongUse("--latency and --kills cannot be negative")
+	case plan.Kills > max(plan.Runs-plan.Cap, 0):
+		return wrongUse("each of the --kills follows a result, so --runs must be at least --kills plus --cap")
 	case min(plan.Writers, plan.Failures, plan.Cancels) >= 0 && plan.Writers+plan.Failures+plan.Cancels < 1.000001:
 		return nil
 	default:

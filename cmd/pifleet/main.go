@@ -48,10 +48,15 @@ unique prefix or the run's name will do.
 
 Exit codes: 0 success, 1 a run, a patch or a check did not succeed, 2 wrong use,
 3 refused for now, 4 pifleet failed, 124 wait timed out, 130 interrupted.`,
-		Version:          build.Version,
-		SilenceErrors:    true,
-		SilenceUsage:     true,
-		PersistentPreRun: func(*cobra.Command, []string) { a.parsed = true },
+		Version:       build.Version,
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		// Cobra would check these only after a verb has begun.
+		PersistentPreRunE: func(cmd *cobra.Command, _ []string) error {
+			err := cmd.ValidateFlagGroups()
+			a.parsed = err == nil
+			return err
+		},
 	}
 	root.PersistentFlags().BoolVar(&a.json, "json", false, "print data as JSON")
 	cobra.EnableCommandSorting = false

@@ -72,7 +72,14 @@ previous run is unfinished, and ticks that the daemon missed fire once.`,
 		ValidArgsFunction: cobra.NoFileCompletions,
 		PreRunE: func(cmd *cobra.Command, args []string) error {
 			request.When, request.RequestID, args = args[0], spawn.request.RequestID, args[1:]
-			if flow.request.Workflow != "" || flow.script != "" {
+			isWorkflow := flow.request.Workflow != "" || flow.script != ""
+			strays := map[bool]string{true: "role worktree model difficulty max-cost max-retries name title max-turns thinking host", false: "input approve-workflow"}
+			for name := range strings.FieldsSeq(strays[isWorkflow]) {
+				if cmd.Flags().Changed(name) {
+					return wrongUse("--%s is for a %s; leave it out", name, map[bool]string{true: "task, not a workflow", false: "workflow"}[isWorkflow])
+				}
+			}
+			if isWorkflow {
 				request.Workflow, flow.request.TimeoutMs = &flow.request, milliseconds(spawn.timeout)
 				return flow.complete(cmd, args, &spawn.from)
 			}
@@ -101,9 +108,6 @@ previous run is unfinished, and ticks that the daemon missed fire once.`,
 	flow.add(cmd)
 	cmd.Flags().StringVar(&flow.request.Workflow, "workflow", "", "run the workflow of this `name`")
 	cmd.Flags().StringVar(&request.TimeZone, "tz", "", "the time `zone` of WHEN, such as Europe/Berlin (default: this shell's)")
-	for _, ofARun := range strings.Fields("role worktree model difficulty max-cost max-retries name title max-turns thinking host") {
-		cmd.MarkFlagsMutuallyExclusive("workflow", "script", ofARun)
-		cmd.MarkFlagsMutuallyExclusive("input", ofARun)
-	}
+	cmd.MarkFlagsMutuallyExclusive("workflow", "script")
 	return cmd
 }

@@ -30,15 +30,20 @@ func (a *app) statusCmd() *cobra.Command {
 			if status.MaxCostPerDay > 0 {
 				spent += ", of " + text.Cost(status.MaxCostPerDay)
 			}
+			slots := fmt.Sprintf("%d of %d in use", status.Running, status.Cap)
+			if status.Waiting > 0 {
+				slots += fmt.Sprintf(", and %d given up by parents that wait", status.Waiting)
+			}
 			var resting []string
 			for _, provider := range slices.Sorted(maps.Keys(status.BackingOff)) {
 				resting = append(resting, provider+" is "+status.BackingOff[provider])
 			}
 			return a.print(status, a.out.Facts(
 				"daemon", fmt.Sprintf("pifleet %s, pid %d, up %s", status.Version, status.PID, up),
-				"slots", fmt.Sprintf("%d of %d in use", status.Running, status.Cap),
+				"slots", slots,
 				"queued", fmt.Sprint(status.Queued),
 				"workflows", fmt.Sprint(status.Workflows),
+				"schedules", fmt.Sprint(status.Schedules),
 				"spent", spent,
 				"providers", strings.Join(resting, "\n"),
 				"bus", status.URL,

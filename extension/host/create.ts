@@ -44,7 +44,11 @@ export async function createSession(
 ): Promise<Created> {
   const { settings } = opening;
   const registrations: Registration[] = [];
-  const services = await inTurn(() => createServices(opening, recorder(registrations), warn));
+  const suspects = () =>
+    `one of ${extensions.flatMap(({ path }) => (path.startsWith("builtin:") ? [] : [path])).join(", ")}`;
+  const services: AgentSessionServices = await inTurn(() =>
+    createServices(opening, recorder(registrations, suspects), warn),
+  );
   const { extensions, errors } = services.resourceLoader.getExtensions();
   const [broken] = errors;
   if (broken) throw brokenExtension(`${broken.path}: ${broken.error}`);

@@ -12,11 +12,18 @@ const SHARED_FOR_MS = 10_000;
 export type Registration = (runtime: ModelRuntime) => void;
 
 /** Stands in for a registry while extensions load, and keeps what they register. */
-export function recorder(registrations: Registration[]): ModelRuntime {
+export function recorder(registrations: Registration[], suspects: () => string): ModelRuntime {
   const method =
     (name: string) =>
     (...args: unknown[]) => {
-      if (name.startsWith("register")) registrations.push((real) => Reflect.get(real, name).apply(real, args));
+      if (!name.startsWith("register")) return;
+      registrations.push((real) => {
+        try {
+          Reflect.get(real, name).apply(real, args);
+        } catch (error) {
+          throw brokenExtension(`${suspects()}: ${describe(error).message}`);
+        }
+      });
     };
   return new Proxy({} as ModelRuntime, { get: (_, name) => method(String(name)) });
 }
@@ -33,8 +40,11 @@ export class Registries {
   /** For the children that load no extension that could change it. */
   shared(): Promise<ModelRuntime> {
     const files = stampOf(["auth.json", "models.json", "models-store.json"].map((name) => join(getAgentDir(), name)));
-    if (this.#shared?.files !== files || Date.now() > this.#shared.until)
-      this.#shared = { files, until: Date.now() + SHARED_FOR_MS, runtime: scope.exit(() => this.own([])) };
+    if (this.#shared?.files !== files || Date.now() > this.#shared.until) {
+      const shared = { files, until: Date.now() + SHARED_FOR_MS, runtime: scope.exit(() => this.own([])) };
+      shared.runtime.catch(() => Object.assign(shared, { until: 0 }));
+      this.#shared = shared;
+    }
     return this.#shared.runtime;
   }
 
@@ -45,11 +55,7 @@ export class Registries {
     const { refresh } = runtime;
     runtime.refresh = async () => ({ aborted: false, errors: new Map() });
     if (this.#llama) runtime.registerNativeProvider(this.#llama);
-    try {
-      for (const register of registrations) register(runtime);
-    } catch (error) {
-      throw brokenExtension(describe(error).message);
-    }
+    for (const register of registrations) register(runtime);
     runtime.refresh = refresh;
     await runtime.refresh({ allowNetwork: false });
     return runtime;

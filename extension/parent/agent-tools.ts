@@ -1,5 +1,6 @@
 // The `agent` tool set.
 import { Type } from "typebox";
+import type { SpawnRequest } from "./api.gen.ts";
 import { Refusal } from "./binary.ts";
 import type { Result } from "./conversation.ts";
 import { oneOf, said, thinkingLevel, tool } from "./tool.ts";
@@ -29,6 +30,9 @@ export const agentTools = [
       max_turns: Optional(Type.Integer({ description: "Default: no limit." })),
       run_in_background: Optional(Type.Boolean({ description: "false waits for the answer." })),
       resume: Optional(Type.String({ description: "An agent to continue with the prompt." })),
+      schedule: Optional(
+        Type.String({ description: "Only if asked to run later or repeatedly: cron, 5m, +10m or an ISO time." }),
+      ),
       isolated: Optional(Type.Boolean({ description: "Built-in tools only." })),
       inherit_context: Optional(Type.Boolean({ description: "Adds the gist of this conversation." })),
       isolation: Optional(oneOf(["off", "worktree"])),
@@ -36,12 +40,12 @@ export const agentTools = [
     row: ({ name, subagent_type, description }) => [`subagent ${name ?? subagent_type ?? ""}`, description],
 
     async run(conversation, call, args) {
-      if ("schedule" in args) throw new Error("schedules are not supported; leave schedule out to start the agent now");
+      if (args.schedule && args.resume) throw new Error("a schedule starts new agents; leave out resume or schedule");
       if (args.resume) {
         const sent = await conversation.send(args.resume, args.prompt, args.run_in_background);
         return sent.delivery === "continued" ? conversation.seeThrough(call, sent.run) : said(sent.text);
       }
-      return conversation.spawn(call, {
+      const request: SpawnRequest = {
         task: args.prompt,
         title: args.description.slice(0, 160),
         role: args.subagent_type,
@@ -56,7 +60,8 @@ export const agentTools = [
         isolated: args.isolated,
         context: args.inherit_context ? "summary" : undefined,
         workspace: args.isolation === "worktree" ? "worktree" : undefined,
-      });
+      };
+      return args.schedule ? conversation.schedule(call, args.schedule, request) : conversation.spawn(call, request);
     },
   }),
   tool({

@@ -129,6 +129,8 @@ export interface ErrorReply {
 export interface EventData {
   generation: number;
   agent: string;
+  role?: string;
+  background?: boolean;
   /** The run's title, or its task's opening words. */
   title: string;
   sessionId?: string;
@@ -138,7 +140,7 @@ export interface EventData {
   error?: FleetError;
   parentRunId?: string;
   scheduleId?: string;
-  /** A workflow's log line, or its phase. */
+  /** A workflow's log line or phase, or the first 4 KiB of an accepted message. */
   message?: string;
   /** What was logged with that line, or a compaction's reason, tokensBefore and compactionCount. */
   data?: unknown;

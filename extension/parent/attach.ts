@@ -10,6 +10,8 @@ import { Conversation } from "./conversation.ts";
 import { onDownThenEnter, openDashboard } from "./dashboard.ts";
 import { Human } from "./human.ts";
 import { printable } from "./lines.ts";
+import { Mentions } from "./mentions.ts";
+import { Neighbours } from "./neighbours.ts";
 import { Marker, unseenNews } from "./pending.ts";
 import { card } from "./rows.ts";
 import { runTools } from "./run-tools.ts";
@@ -57,12 +59,16 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, setup: Setup, { reason }
   const news = (inbox: Inbox) => {
     status.show(inbox);
     human.ask(inbox.dialog);
+    for (const run of inbox.wakeUp.flatMap(({ runs }) => runs)) if (run.kind === "agent") neighbours.settled(run);
   };
   const owner = ctx.sessionManager.getSessionId();
   const status = new Status(ctx, setup);
   const conversation = new Conversation(pi, ctx, setup, news, warn);
   const { fleet, inbox } = conversation;
   const human = new Human(ctx, fleet);
+  const neighbours = new Neighbours(pi, conversation);
+  fleet.hear = (event) => neighbours.hear(event);
+  const mentions = setup.mentions && ctx.hasUI ? new Mentions(ctx, setup, conversation) : undefined;
   const marker = new Marker(setup, owner, () => inbox.watch());
   const lookForWork = () => {
     if (marker.present)
@@ -81,6 +87,8 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, setup: Setup, { reason }
     status.show(carried.load);
   }
   lookForWork();
+  neighbours.open(setup);
+  if (mentions) ctx.ui.addAutocompleteProvider?.((files) => mentions.complete(files));
   const projectNews = ctx.hasUI && reason !== "reload" && !marker.present && unseenNews(setup);
   if (projectNews) ctx.ui.notify(printable(projectNews));
 
@@ -88,11 +96,14 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, setup: Setup, { reason }
     const active = pi.getActiveTools();
     if (tools.some(({ name }) => active.includes(name))) systemPromptOptions.sections.subagents = setup.guidance;
   });
-  pi.on("input", ({ streamingBehavior }) => {
+  pi.on("input", async (event) => {
     inbox.prompted();
     lookForWork();
+    const routed = await mentions?.route(event);
     // Pi queues the message only after this handler.
-    if (streamingBehavior === "steer") setImmediate(() => conversation.endWaits());
+    if (event.streamingBehavior === "steer" && routed?.action !== "handled")
+      setImmediate(() => conversation.endWaits());
+    return routed;
   });
   pi.on("turn_start", () => conversation.turnStarted());
   pi.on("message_update", ({ assistantMessageEvent: event }) => {
@@ -134,6 +145,7 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, setup: Setup, { reason }
   pi.on("session_shutdown", async ({ reason }) => {
     closed = true;
     marker.close();
+    neighbours.close();
     stopHearingKeys();
     stopHearingDown();
     stopHearingStatus();

@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as pause } from "node:timers/promises";
-import type { AgentToolResult, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
+import type { AgentToolResult, ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
 import type {
   Caller,
   Kind,
@@ -29,6 +29,16 @@ const START_MS = 100;
 const DEFAULT_WAIT_MS = 30 * 60_000;
 /** How long closing waits for the daemon. */
 const FAREWELL_MS = 5000;
+
+/** The session's entries for what no message shows. */
+const STARTED = "pifleet-started";
+const SCHEDULED = "pifleet-scheduled";
+
+function isOurs(entry: SessionEntry): boolean {
+  if (entry.type === "custom") return entry.customType === STARTED || entry.customType === SCHEDULED;
+  const { details } = (entry.type === "message" ? entry.message : entry) as { details?: Details };
+  return details?.pifleet !== undefined;
+}
 
 export type Result = AgentToolResult<Details>;
 
@@ -81,6 +91,20 @@ export class Conversation {
     this.inbox = new Inbox(pi, ctx, this.fleet, this.#me, { news, lost });
   }
 
+  get owner(): string {
+    return this.#me.owner;
+  }
+
+  get hasScheduled(): boolean {
+    return this.#ctx.sessionManager
+      .getEntries()
+      .some((entry) => entry.type === "custom" && entry.customType === SCHEDULED);
+  }
+
+  get hasDelegated(): boolean {
+    return this.fleet.connected || this.#ctx.sessionManager.getEntries().some(isOurs);
+  }
+
   get hasUI(): boolean {
     return this.#ctx.hasUI;
   }
@@ -109,19 +133,47 @@ export class Conversation {
 
   use<T>(call: Omit<Call, "signal">, abort: AbortSignal | undefined, work: (call: Call) => Promise<T>): Promise<T> {
     const signal = AbortSignal.any(abort ? [abort, this.#closing.signal] : [this.#closing.signal]);
-    return this.#tracked(this.fleet.start().then(() => work({ ...call, signal })));
+    return this.#tracked(this.inbox.during(this.fleet.start().then(() => work({ ...call, signal }))));
   }
 
   async spawn(call: Call, request: SpawnRequest): Promise<Result> {
     const about = { turn: this.#turn, callId: call.id.slice(0, 200) };
-    const ours = { owner: this.#me.owner, toolset: call.toolset, requestId: randomUUID() };
-    const started = await this.trust.consulting(call.signal, (canAsk) => {
+    return this.seeThrough(call, await this.#spawn({ ...request, toolset: call.toolset }, call.signal, about));
+  }
+
+  /** Starts a background run that no tool call attends, and that the session would otherwise not show. */
+  async detach(request: SpawnRequest): Promise<Run> {
+    const run = await this.#tracked(this.#spawn({ ...request, background: true }, this.#closing.signal));
+    if (!run.background) await this.fleet.request("background", { id: run.id });
+    if (!this.closing) this.#pi.appendEntry(STARTED, { id: run.id });
+    this.inbox.expect();
+    return run;
+  }
+
+  async schedule(call: Call, when: string, request: SpawnRequest): Promise<Result> {
+    const [spawn, requestId] = [{ ...request, owner: this.owner, toolset: call.toolset }, randomUUID()];
+    const add = (canAsk: boolean) => (caller: Caller) =>
+      this.fleet.request("schedule", { when, requestId, spawn: { ...spawn, caller: { ...caller, canAsk } } });
+    const job = await this.trust.consulting(call.signal, (canAsk) => this.#asCaller(add(canAsk), () => false));
+    this.#pi.appendEntry(SCHEDULED, { id: job.id });
+    this.#pi.events.emit("subagents:scheduled", { type: "added", job });
+    const first = new Date(job.nextAt ?? 0).toISOString();
+    const lines = [
+      `Scheduled ${job.id} (${job.when}), first at ${first}. Each result will be delivered to you.`,
+      `It goes on without this conversation, until \`pifleet schedule rm ${job.id}\`.`,
+      ...(job.warnings ?? []).map((warning) => `Warning: ${warning}`),
+    ];
+    return { content: [{ type: "text", text: lines.join("\n") }], details: { scheduleId: job.id } };
+  }
+
+  #spawn(request: SpawnRequest, signal: AbortSignal, about: Caller = {}): Promise<Run> {
+    const ours = { owner: this.#me.owner, requestId: randomUUID() };
+    return this.trust.consulting(signal, (canAsk) => {
       const conversation = request.context === "summary" || this.#setup.rolesWantContext ? remarks(this.#ctx) : [];
       const spawn = (caller: Caller) =>
         this.fleet.request("spawn", { ...request, ...ours, caller: { ...caller, ...about, conversation, canAsk } });
       return this.#asCaller(spawn, () => true);
     });
-    return this.seeThrough(call, started);
   }
 
   /** Starts a workflow. A script has no use for the conversation. */

@@ -20,6 +20,9 @@ interface Verbs {
   ack: [api.AckRequest, unknown];
   answer: [api.AnswerRequest, unknown];
   leave: [api.LeaveRequest, api.Farewell];
+  schedule: [api.ScheduleRequest, api.Schedule];
+  schedules: [api.SchedulesRequest, api.Schedules];
+  handles: [api.HandlesRequest, api.Handles];
   status: [api.StatusRequest, api.Status];
 }
 
@@ -34,6 +37,9 @@ interface Link {
 
 /** The connection to the daemon: opened at first use, and again after a daemon restart. */
 export class Fleet {
+  /** Hears the whole fleet's events while there is a connection. */
+  hear: (event: api.FleetEvent) => void = () => {};
+
   readonly #linked: () => void;
   #link: Promise<Link> | undefined;
   #closed = false;
@@ -80,6 +86,9 @@ export class Fleet {
     if (!this.#link) {
       this.#link = link(purpose);
       this.#link.then(({ nats }) => {
+        nats.subscribe("pifleet.events.v1.*.run.*", {
+          callback: (error, event) => void (error || this.hear(event.json())),
+        });
         this.#linked();
         return nats.closed().then(forget, forget);
       }, forget);

@@ -32,6 +32,7 @@ export class Inbox {
   readonly #me: Terminal;
   readonly #listener: Listener;
   #serial = 0;
+  #calls = 0;
   #quietUntil = Date.now() + START_QUIET_MS;
   #quietTimer: NodeJS.Timeout | undefined;
   #waking = false;
@@ -64,6 +65,16 @@ export class Inbox {
   expect(): void {
     if (this.#renewal) this.#expecting = true;
     else this.watch();
+  }
+
+  /** Pi is idle during a command, which may yet take a result. No wake-up comes until that is done. */
+  async during<T>(work: Promise<T>): Promise<T> {
+    this.#calls++;
+    try {
+      return await work;
+    } finally {
+      if (--this.#calls === 0 && !this.#closed && this.#ctx.isIdle()) this.#renewal?.abort();
+    }
   }
 
   prompted(): void {
@@ -155,7 +166,7 @@ export class Inbox {
   /** Pi cannot withdraw a queued message, so nothing is sent to a busy parent. */
   #idle(): boolean {
     const ready = this.#ctx.hasUI ? Date.now() >= this.#quietUntil : this.#drained !== undefined;
-    return ready && !this.#waking && this.#ctx.isIdle();
+    return ready && !this.#waking && this.#calls === 0 && this.#ctx.isIdle();
   }
 
   /** Whatever is not sent now is given back by the next request. */

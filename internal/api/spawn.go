@@ -26,13 +26,23 @@ func (s *Service) spawn(ctx context.Context, request schemas.SpawnRequest) (sche
 	if err != nil {
 		return schemas.Run{}, err
 	}
-	s.spawning <- struct{}{}
-	found, err := ask[wire.Found](ctx, s, wire.Fleet, spawn)
-	<-s.spawning
+	found, err := s.submit(ctx, spawn)
 	if err != nil {
 		return schemas.Run{}, err
 	}
 	return s.placed(ctx, found.Run), nil
+}
+
+func (s *Service) submit(ctx context.Context, spawn wire.Spawn) (wire.Found, error) {
+	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	defer cancel()
+	select {
+	case s.spawning <- struct{}{}:
+		defer func() { <-s.spawning }()
+		return ask[wire.Found](ctx, s, wire.Fleet, spawn)
+	case <-ctx.Done():
+		return wire.Found{}, ctx.Err()
+	}
 }
 
 func (s *Service) plan(ctx context.Context, id string, request schemas.SpawnRequest) (wire.Spawn, error) {

@@ -82,7 +82,9 @@ func Serve(ctx context.Context, options Options) (err error) {
 	if env.Scope, err = procs.ScopeOf(d.Home.State()); err != nil {
 		return err
 	}
-	if env.Ledger, err = ledger.Open(ctx, d.conn); err != nil {
+	if env.Ledger, err = ledger.Open(ctx, d.conn); errors.Is(err, ledger.ErrLost) {
+		return broker.Damaged(d.Home.State("store"), err)
+	} else if err != nil {
 		return err
 	}
 	// A failed store answers no write, so the actors' requests must be ended for them.
@@ -154,11 +156,10 @@ func (d *daemon) serve(ctx context.Context, env actors.Env) error {
 	return nil
 }
 
-// storeFailure says why the store takes no more writes, or is nil.
+// storeFailure says why the store cannot be used, or is nil.
 func (d *daemon) storeFailure() *schemas.Error {
 	if cause := context.Cause(d.broker.Failed()); cause != nil {
-		return schemas.Errorf(schemas.StoreError,
-			"the store cannot be written (%v); make room on its disk, and the next command takes up the unfinished runs", cause)
+		return schemas.Errorf(schemas.StoreError, "%v", cause)
 	}
 	return nil
 }

@@ -13,10 +13,15 @@ const plotRows, plotColumns = 8, 60
 
 // Lines is the report for people.
 func (r *Report) Lines() []string {
-	wait := func(name string) string { return text.Duration(time.Duration(r.QueueWaitMs[name]) * time.Millisecond) }
+	wait := func(name string) string {
+		if ms := r.QueueWaitMs[name]; ms < 1000 {
+			return fmt.Sprint(ms, "ms")
+		}
+		return text.Duration(time.Duration(r.QueueWaitMs[name]) * time.Millisecond)
+	}
 	verdict := "Every guarantee held."
 	if r.Peak < min(r.Plan.Cap, r.Plan.Runs) {
-		verdict += " The cap was never filled; raise --latency or --runs to test it."
+		verdict += " The cap was never filled; raise --latency or --runs, or lower --writers to test it."
 	}
 	if len(r.Broken) > 0 {
 		verdict = "BROKEN: " + text.Printable(strings.Join(r.Broken, "\nBROKEN: "))

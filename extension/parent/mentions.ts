@@ -1,0 +1,84 @@
+// `@handle text` at the prompt goes to an agent, without a turn of the parent's.
+import { existsSync } from "node:fs";
+import { resolve } from "node:path";
+import type { ExtensionContext, InputEvent, InputEventResult } from "@earendil-works/pi-coding-agent";
+import type { AutocompleteProvider } from "@earendil-works/pi-tui";
+import type { Handle, Setup } from "./api.gen.ts";
+import type { Conversation } from "./conversation.ts";
+import { oneLine, printable } from "./lines.ts";
+
+const MENTION = /^\s*@([a-z0-9][\w.-]{0,69})\s+(\S[\s\S]*)$/i;
+const TYPING = /^@([\w.-]*)$/;
+const SUGGESTIONS = 8;
+
+export class Mentions {
+  readonly #ctx: ExtensionContext;
+  readonly #setup: Setup;
+  readonly #conversation: Conversation;
+
+  constructor(ctx: ExtensionContext, setup: Setup, conversation: Conversation) {
+    this.#ctx = ctx;
+    this.#setup = setup;
+    this.#conversation = conversation;
+  }
+
+  /** Whatever is no mention is Pi's: a file, an unknown word, or a handle without text. */
+  async route({ text, images, source }: InputEvent): Promise<InputEventResult | undefined> {
+    const [, word, message] = text.match(MENTION) ?? [];
+    if (!word || !message || source === "extension" || existsSync(resolve(this.#ctx.cwd, word))) return undefined;
+    if (word.toLowerCase() === "main") return { action: "transform", text: message, images };
+    const { ui } = this.#ctx;
+    try {
+      const handles = await this.#handles();
+      const named = (name: string) => handles.find(({ handle, runId }) => handle === name || runId === name);
+      const target = named(word.toLowerCase()) ?? named(word.toLowerCase().replace(/^agent-/, ""));
+      if (!target) return undefined;
+      if (images?.length) throw new Error("an agent takes no image; name its file instead");
+      ui.notify(printable(await this.#deliver(target, message)));
+    } catch (error) {
+      ui.notify(`pifleet: nothing was sent to @${word}: ${printable((error as Error).message)}`, "error");
+      ui.setEditorText(text);
+    }
+    return { action: "handled" };
+  }
+
+  /** Offers handles above Pi's files, at the start of the prompt. */
+  complete(files: AutocompleteProvider): AutocompleteProvider {
+    return {
+      triggerCharacters: ["@"],
+      shouldTriggerFileCompletion: files.shouldTriggerFileCompletion?.bind(files),
+      applyCompletion: files.applyCompletion.bind(files),
+      getSuggestions: async (lines, line, column, options) => {
+        const [prefix, typed] = (line === 0 && lines[0]?.slice(0, column).match(TYPING)) || [];
+        const pis = files.getSuggestions(lines, line, column, options);
+        if (prefix === undefined || typed === undefined) return pis;
+        const ours = (await this.#handles().catch(() => this.#setup.roles))
+          .filter(({ handle }) => handle.startsWith(typed.toLowerCase()))
+          .slice(0, SUGGESTIONS)
+          .map(({ handle, description }) => ({
+            value: `@${handle}`,
+            label: `@${handle}`,
+            description: oneLine(description),
+          }));
+        return ours.length > 0 ? { prefix, items: [...ours, ...((await pis)?.items ?? [])] } : pis;
+      },
+    };
+  }
+
+  /** A run comes before the role of its name. A conversation that has never delegated starts no daemon. */
+  async #handles(): Promise<Handle[]> {
+    const { fleet, owner } = this.#conversation;
+    const { roles } = this.#setup;
+    if (!this.#conversation.hasDelegated) return roles;
+    await fleet.start();
+    const { handles } = await fleet.request("handles", { owner });
+    return [...handles, ...roles.filter((role) => !handles.some(({ handle }) => handle === role.handle))];
+  }
+
+  async #deliver({ runId, role, handle }: Handle, message: string): Promise<string> {
+    if (runId) return (await this.#conversation.send(runId, message)).text;
+    const run = await this.#conversation.detach({ task: message, role, toolset: this.#setup.toolsets[0] });
+    const queued = run.queueReason ? ` It is queued: ${run.queueReason}.` : "";
+    return [`Started @${handle} [${run.id}] in the background.${queued}`, ...(run.warnings ?? [])].join("\nWarning: ");
+  }
+}
