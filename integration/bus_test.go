@@ -93,7 +93,7 @@ func TestBadRequestsNameTheirFault(t *testing.T) {
 		`{"task": "x", "agent": "a.> b"}`:   "agent: not of the right form",
 		`{"task": "x", "cwd": "relative"}`:  "absolute path",
 		`{"task": "x", "caller": {"env": "../key"}}`: "caller.env",
-		strings.Repeat("[", 100_000):                 "max depth",
+		strings.Repeat("[", 100_000):                 "256 deep",
 	} {
 		reply := must(operator.Request(bus.APISubject(schemas.VerbSpawn), []byte(body), patience))
 		wantEqual(t, "code header", reply.Header.Get("Nats-Service-Error-Code"), "invalid_request")

@@ -44,11 +44,12 @@ func TestCompactingChildHearsItsMessageAndAllItsUsageCountsOnce(t *testing.T) {
 		}
 	})
 	w.script(summarisedTask, last.script)
-	p := w.parent("--session-id", "owner")
+	p := w.withNeighbour()
 	p.does(inBackground("child", "long"))
 	summary.reached()
 	w.send(named("child"), "sent in the compaction")
 	summary.open()
+	p.until("heard compacted", "reason:threshold", "compactionCount:1", "tokensBefore:")
 	last.reached()
 	w.kill(w.ask("show", named("child")).PID, syscall.SIGKILL)
 	last.reached()

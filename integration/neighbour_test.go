@@ -11,6 +11,10 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
+func (w *world) withNeighbour() *parent {
+	return w.parent("--session-id", "owner", "-e", must(filepath.Abs("testdata/neighbour.ts")))
+}
+
 func (p *parent) rpc(verb string, request call) string {
 	p.w.t.Helper()
 	p.send("prompt", "/rpc "+string(must(json.Marshal([]any{verb, request}))))
@@ -20,7 +24,7 @@ func (p *parent) rpc(verb string, request call) string {
 func TestAnotherExtensionSpawnsStopsAndHearsTheLifecycle(t *testing.T) {
 	w := newWorld(t).withPi()
 	w.configure(`{"toolsets": ["agent"], "maxConcurrency": 3}`)
-	p := w.parent("--session-id", "owner", "-e", must(filepath.Abs("testdata/neighbour.ts")))
+	p := w.withNeighbour()
 	p.until("heard settings_loaded", "maxConcurrent:3")
 	p.until("heard ready {}")
 	p.until("heard scheduler_ready", "sessionId:owner", "jobCount:0")
@@ -53,16 +57,13 @@ func TestAnotherExtensionSpawnsStopsAndHearsTheLifecycle(t *testing.T) {
 func TestAnotherExtensionHearsOfSchedules(t *testing.T) {
 	w := newWorld(t).withPi()
 	w.configure(`{"toolsets": ["agent"]}`)
-	open := func() *parent {
-		return w.parent("--session-id", "owner", "-e", must(filepath.Abs("testdata/neighbour.ts")))
-	}
-	p, hourly := open(), delegate("scout", "say tick")
-	hourly.Arguments["schedule"] = "2s"
-	p.send("prompt", doing(hourly))
+	p, often := w.withNeighbour(), delegate("scout", "say tick")
+	often.Arguments["schedule"] = "2s"
+	p.send("prompt", doing(often))
 	p.until("heard scheduled", "type:added", "when:2s")
 	p.until("heard scheduled", "type:fired", "agentId:")
 	p.quit()
-	p = open()
+	p = w.withNeighbour()
 	p.until("heard scheduler_ready", "jobCount:1")
 	w.pifleet("schedule", "rm", "scout").succeeds()
 	p.quit()

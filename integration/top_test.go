@@ -93,7 +93,9 @@ func TestTwoTerminalsTakeOverOneChildThroughARestart(t *testing.T) {
 	typist.press("C-x", "y", "BSpace", "first", "Enter", "please quit; x", "Enter")
 	typist.shows("Accepted", "queued: first", "queued: please quit; x")
 	watcher.shows("queued: please quit; x")
+	host := w.ask("show", run).PID
 	w.kill(w.status().PID, syscall.SIGKILL)
+	w.awaitExit(host)
 	gate.open()
 	watcher.shows("continued: generation 1", "▌ please quit; x", "heard: please quit; x", "✓ done", "!queued:")
 

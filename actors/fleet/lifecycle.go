@@ -92,6 +92,7 @@ func (c *core) grant(m wire.Grant) {
 func (c *core) begin(r *run, worker wire.Worker) {
 	r.Attempt = wire.Attempt{RunID: r.Run.ID, Generation: r.Run.Generation, Number: r.Attempt.Number + 1, Worker: worker}
 	r.Run.Attempt, r.Run.Worker, r.Run.StartedAt = r.Attempt.Number, worker.Name, cmp.Or(r.Run.StartedAt, c.now.UnixMilli())
+	r.Proceeded = 0
 	c.enter(r, schemas.Starting)
 	c.start(r)
 }

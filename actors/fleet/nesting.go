@@ -65,7 +65,7 @@ func (c *core) paused(r *run, m wire.Progress) {
 }
 
 func (c *core) lend(r *run) {
-	if r.pause.number > 0 && r.pause.waits && !r.pause.ready && !r.Lent {
+	if r.pause.number > r.Proceeded && r.pause.waits && !r.pause.ready && !r.Lent {
 		r.Lent = true
 		c.giveUpSlot(r)
 		c.save(r, false)
@@ -89,9 +89,14 @@ func (c *core) regain(r *run) {
 }
 
 func (c *core) proceed(r *run) {
-	if r.pause.ready && !r.Lent {
-		c.tellWorker(r.Attempt, wire.Proceed{Attempt: r.Attempt, Pause: r.pause.number})
+	if !r.pause.ready || r.Lent {
+		return
 	}
+	if r.pause.number > r.Proceeded {
+		r.Proceeded = r.pause.number
+		c.save(r, false)
+	}
+	c.tellWorker(r.Attempt, wire.Proceed{Attempt: r.Attempt, Pause: r.pause.number})
 }
 
 // rollUp brings the usage of r's ancestors up to date. A parent notes what it has

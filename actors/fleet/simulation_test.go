@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -64,12 +65,12 @@ func TestGuaranteesHoldOnFaultySchedules(t *testing.T) {
 		}
 		s.limits.Cap = 1 + s.random.IntN(3)
 		s.restartDaemon()
-		for range 250 {
+		for range 400 {
 			s.step()
 		}
 		s.calmDown()
 	}
-	for _, path := range []string{"full", "succeeded", "orphaned", "caller_absent", "offered again", "taken by a wait", "stale write"} {
+	for _, path := range []string{"full", "succeeded", "orphaned", "caller_absent", "offered again", "taken by a wait", "stale write", "lease passed on", "slot regained", "outlived"} {
 		if seen[path] < 10 {
 			t.Errorf("the schedules reach %q too seldom: %v", path, seen)
 		}
@@ -115,13 +116,15 @@ func (s *simulation) step() {
 // calmDown ends the faults, and the callers of foreground runs leave. All must then come to rest.
 func (s *simulation) calmDown() {
 	for round := 0; round < 2 || len(s.bus)+len(s.fleet.runs)+len(s.notices)+len(s.worker.active) > 0; round++ {
-		s.require(round < 100, "unfinished: %d runs, %d results", len(s.fleet.runs), len(s.notices))
+		s.require(round < 400, "unfinished: %d runs, %d results", len(s.fleet.runs), len(s.notices))
 		s.tick()
 		for _, owner := range owners {
 			s.watch(owner)
 		}
 		for _, a := range slices.Clone(s.worker.active) {
-			if s.run(a.RunID).Record.Run.Background {
+			if s.worker.paused[a] {
+				s.report(a, func(p *wire.Progress) { p.Ready = true })
+			} else if s.run(a.RunID).Record.Run.Background {
 				s.end(a, wire.Outcome{State: schemas.Succeeded})
 			}
 		}
@@ -135,6 +138,13 @@ func (s *simulation) calmDown() {
 		record, stored := s.records[r.Record.Run.ID]
 		s.require(stored || !r.acknowledged, "%s was acknowledged and is lost", r.Record.Run.ID)
 		s.require(!stored || record.Run.State.Settled() && r.received, "%s is %s, and its owner has no result", record.Run.ID, record.Run.State)
+		turns := 0
+		for _, child := range s.records {
+			if stored && child.Run.ParentRunID == record.Run.ID {
+				turns += child.Run.Usage.Turns
+			}
+		}
+		s.require(record.Run.Delegated.Turns == turns, "%s has counted %d of its children's %d turns", record.Run.ID, record.Run.Delegated.Turns, turns)
 	}
 }
 
@@ -213,13 +223,19 @@ func (s *simulation) store(record wire.Record) (ok bool) {
 		return false
 	}
 	s.records[id], s.open[id] = record, !record.Run.State.Settled()
-	if notice, settled := record.Notice(); settled {
+	if notice, owned := record.Notice(); owned {
 		s.notices[wire.ResultOf(&notice.Run)] = notice
 		s.seen[string(record.Run.State)]++
 	}
-	if stop := record.Abort; record.Run.State == schemas.Cancelled || stop != nil && previous.Abort == nil {
-		s.require(r.cancelled || !record.Run.Background && (previous.Abort != nil || r.unattended >= absenceTicks),
+	if stop := cmp.Or(record.Abort, record.Ending); record.Run.State == schemas.Cancelled || stop != nil && stop.State == schemas.Cancelled {
+		s.require(r.cancelled || !record.Run.Background && (cmp.Or(previous.Abort, previous.Ending) != nil || r.unattended >= absenceTicks),
 			"%s is cancelled unasked, after %d ticks without its caller", id, r.unattended)
+	}
+	if previous.Lent && !record.Lent && record.Run.State == schemas.Running {
+		s.seen["slot regained"]++
+	}
+	if record.Ending != nil {
+		s.seen["outlived"]++
 	}
 	if cause := record.Run.Error; cause != nil {
 		s.seen[string(cause.Code)]++

@@ -37,6 +37,8 @@ type Record struct {
 	// how often it has given one up, which tells a grant from the repeat of an earlier one.
 	Lent  bool `json:"lent,omitempty"`
 	Loans int  `json:"loans,omitempty"`
+	// Proceeded is the latest pause that the attempt has been let out of, so that no late report of it frees a slot in use.
+	Proceeded int `json:"proceeded,omitempty"`
 	// RolledUp holds how much of each unfinished child's usage is in the run's own.
 	RolledUp map[string]schemas.Usage `json:"rolledUp,omitempty"`
 	// Ending is the outcome of a run that settles once its children have stopped.
