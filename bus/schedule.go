@@ -4,7 +4,9 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
+	"os"
 
+	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/schemas"
 )
 
@@ -37,5 +39,5 @@ func (c *Client) Schedules(ctx context.Context, request schemas.SchedulesRequest
 
 // Unschedule removes a schedule. Its runs go on.
 func (c *Client) Unschedule(ctx context.Context, id string) (schemas.Schedule, error) {
-	return call[schemas.Schedule](ctx, c, schemas.VerbUnschedule, schemas.UnscheduleRequest{ID: id}, 0)
+	return call[schemas.Schedule](ctx, c, schemas.VerbUnschedule, schemas.UnscheduleRequest{ID: id, Run: os.Getenv(procs.RunVariable)}, 0)
 }

@@ -132,6 +132,7 @@ func (c *Client) Wait(ctx context.Context, request schemas.WaitRequest) (schemas
 
 // Cancel stops a run and returns it settled. A run that had ended keeps its outcome.
 func (c *Client) Cancel(ctx context.Context, request schemas.CancelRequest) (schemas.Run, error) {
+	request.Run = cmp.Or(request.Run, os.Getenv(procs.RunVariable))
 	return call[schemas.Run](ctx, c, schemas.VerbCancel, request, 0)
 }
 
@@ -194,7 +195,7 @@ func (c *Client) Status(ctx context.Context) (schemas.Status, error) {
 // Stop ends the daemon and returns its last status once its process is gone.
 func (c *Client) Stop(ctx context.Context, whenActive schemas.WhenActive) (schemas.Status, error) {
 	for {
-		status, err := call[schemas.Status](ctx, c, schemas.VerbStop, schemas.StopRequest{WhenActive: whenActive}, 0)
+		status, err := call[schemas.Status](ctx, c, schemas.VerbStop, schemas.StopRequest{WhenActive: whenActive, Run: os.Getenv(procs.RunVariable)}, 0)
 		if err == nil {
 			c.hangUp()
 			return status, launch.AwaitExit(ctx, status.PID)

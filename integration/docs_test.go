@@ -61,7 +61,7 @@ func TestBusExamplesRun(t *testing.T) {
 	printed := w.follow("bus.md")
 	wantEqual(t, "examples", len(printed), 3)
 	wantContains(t, printed[0], "Done: Summarise the README")
-	wantEqual(t, "the failure", decode[schemas.Event](t, result{stdout: printed[1][strings.Index(printed[1], "{"):]}).Data.Error.Code, schemas.UnknownModel)
+	wantContains(t, printed[1], `"type":"run.failed"`, `"code":"unknown_model"`)
 	wantContains(t, printed[2], "run.created Work while the audit is offline", "run.succeeded Work while the audit is offline")
 	wantEqual(t, "the audit's own runs", strings.Count(printed[2], "run.succeeded Count the tests"), 2)
 

@@ -32,6 +32,8 @@ func TestAnotherExtensionSpawnsStopsAndHearsTheLifecycle(t *testing.T) {
 	wantContains(t, w.pifleet("stop").succeeds(), "not running")
 	wantContains(t, p.rpc("spawn", call{"type": "scout"}), "success:false", "task")
 
+	wantContains(t, p.rpc("spawn", call{"type": "scout", "prompt": "say hi", "options": call{"description": 5}}), "success:false")
+
 	stranger := w.run("say not ours")
 	wantContains(t, p.rpc("stop", call{"agentId": stranger.ID}), "success:false", "no run")
 	gate := w.gate("held")
@@ -52,6 +54,14 @@ func TestAnotherExtensionSpawnsStopsAndHearsTheLifecycle(t *testing.T) {
 	p.until("heard failed", "status:stopped", "error:stopped by an extension")
 	p.quit()
 	wantEqual(t, "completions", strings.Count(p.stdout.String(), "heard completed"), 1)
+
+	w.pifleet("send", "--wait", run.ID, "once more").succeeds()
+	again := w.gate(gate.task)
+	w.pifleet("send", run.ID, "and again").succeeds()
+	again.reached()
+	p = w.withNeighbour()
+	wantContains(t, p.until("heard completed", "id:"+run.ID), "status:completed", "result:before")
+	p.quit()
 }
 
 func TestAnotherExtensionHearsOfSchedules(t *testing.T) {

@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -102,17 +103,19 @@ func TestLeasePassesOnlyToDescendantsAndOneAtATime(t *testing.T) {
 func TestChildReachesOnlyItsOwnChildrenAndItsAllowedRoles(t *testing.T) {
 	w := newWorld(t)
 	w.role("lead", "tools: read, bash\nallowed_subagents: Scout")
-	other := w.run("say another's")
+	other := w.spawn(w.gate("another's").task)
 	top := w.run("--role", "lead", w.plays("top",
 		calls(inTheBackground(delegate("scout", "say first"))),
 		about("get_subagent_result", call{"wait": true}),
 		about("steer_subagent", call{"message": "again"}),
 		about("get_subagent_result", call{"wait": true}),
 		calls(delegate("worker", "say no"), delegate("nobody", "say no"), step{"get_subagent_result", call{"agent_id": other.ID}}),
-		calls(fromShell(`pifleet run "say no"; pifleet send `+other.ID+` more; pifleet workflow run scout-plan x; pifleet schedule add 1h "say no"`)),
+		calls(fromShell(`pifleet run "say no"; pifleet send `+other.ID+` more; pifleet workflow run scout-plan x; pifleet schedule add 1h "say no"; pifleet cancel `+other.ID+`; pifleet schedule rm x; pifleet stop`)),
 	))
 	wantContains(t, top.Output, "Wait for it when", "Status: completed", "continues from its session", `may not delegate to "worker"`, `may not delegate to "nobody"`,
-		"you have no subagent", `may not delegate to "general"`, "only to its own children", "cannot start a workflow", "cannot add a schedule")
+		"you have no subagent", `may not delegate to "general"`, "only its own children", "cannot start a workflow", "cannot add a schedule",
+		"cannot remove a schedule", "cannot stop the daemon")
+	wantEqual(t, "refusals of send and cancel", strings.Count(top.Output, "only its own children"), 2)
 	wantEqual(t, "the child's generation", w.childrenOf(top)[0].Generation, 2)
 	wantEqual(t, "turns in the tree", top.Usage.Turns, 9)
 
@@ -170,4 +173,38 @@ func TestTreeGoesOnAfterACrashAndKeepsToItsParentsSpendingLimit(t *testing.T) {
 	top = w.run("--role", "lead", "--max-cost", "0.05", w.plays("spender", calls(delegate("scout", "endless"))))
 	wantEnd(t, top, schemas.Failed, schemas.SpendLimit, "and its children have spent")
 	wantEnd(t, w.childrenOf(top)[0], schemas.Failed, schemas.SpendLimit)
+
+	list := calls(step{"ls", call{}})
+	top = w.run("--role", "lead", "--max-cost", "0.03", w.plays("goes on", calls(delegate("scout", "say cheap")), list, list, list, list, list, list, list, list))
+	wantEnd(t, top, schemas.Failed, schemas.SpendLimit, "and its children have spent")
+}
+
+func TestWritersTakeTurnsThroughoutATreeAndStayInItsCheckout(t *testing.T) {
+	w := newWorld(t)
+	w.configure(`{"maxConcurrency": 8, "writerLeases": true, "maxSubagentDepth": 3}`)
+	w.role("lead", "allowed_subagents: all")
+	w.role("middle", "tools: read\nallowed_subagents: worker")
+	w.exec("git", "init", "--quiet", "../other").succeeds()
+	w.plays("middle", calls(delegate("worker", "bash cat order"), delegate("worker", "bash cat order")))
+	top := w.run("--role", "lead", w.plays("top",
+		calls(delegate("middle", "middle"), fromShell("seq 50000000 | wc -l; echo the parent wrote first >order")),
+		calls(fromShell(`cd ../other; pifleet run "say no"; pifleet run -r scout "say reading"`)),
+	))
+	wantEqual(t, "writers that came after their parent", strings.Count(top.Output, "the parent wrote first"), 2)
+	wantContains(t, top.Output, "cannot write in another checkout", "reading")
+	middle := w.childrenOf(top)[1]
+	writers := w.childrenOf(middle)
+	wantEqual(t, "the second writer began after the first", writers[0].StartedAt >= writers[1].EndedAt, true)
+}
+
+func TestWorktreeIsSavedOnlyOnceItsChildrenHaveLeft(t *testing.T) {
+	w := newWorld(t)
+	w.exec("git", "-c", "user.name=test", "-c", "user.email=test@example.com", "commit", "--allow-empty", "-m", "start").succeeds()
+	w.role("lead", "allowed_subagents: all")
+	check(t, syscall.Mkfifo(w.root+"/begun", 0o600))
+	const writes = `bash echo >~/begun; while :; do i=$((i+1)); echo >f$i && echo $i >>~/written; done`
+	top := w.run("--role", "lead", "--worktree", w.plays("top", calls(inTheBackground(delegate("worker", writes))), calls(fromShell("cat ~/begun"))))
+	wantEqual(t, "state", top.State, schemas.Succeeded)
+	wantEqual(t, "every file is in the patch", top.Changes.Files >= strings.Count(w.read(w.root+"/written"), "\n"), true)
+	wantEqual(t, "worktrees left", must(filepath.Glob(top.Worktree.Path+"*")), nil)
 }

@@ -54,8 +54,7 @@ func TestScheduleFiresThroughTheCapAndNeverOverlapsItself(t *testing.T) {
 			wantAnswer(t, run, "the shell that added it")
 		}
 	}
-	w.pifleet("stop").succeeds()
-	wantEqual(t, "environments left", must(filepath.Glob(w.agent.State("env", "*"))), nil)
+	wantEqual(t, "environments left", must(filepath.Glob(w.agent.State("env", "schedule.*"))), nil)
 	wantEqual(t, "schedules", w.schedules(), []schemas.Schedule{})
 }
 
@@ -140,4 +139,22 @@ func TestAgentsScheduleReportsToItsConversationWithNoPiOpen(t *testing.T) {
 	gate.open()
 	wantAnswer(t, w.ask("wait", run), gateAnswer)
 	w.wantDeliveredOnce("owner", gateAnswer)
+}
+
+func TestRepeatedRequestForOneTickMakesOneRunAndAStopOutwaitsSchedules(t *testing.T) {
+	w := newWorld(t)
+	for range 2 {
+		w.schedule("--request-id", "once", "+1s", "say once")
+		for deadline := time.Now().Add(patience); w.status().Schedules > 0; {
+			if time.Now().After(deadline) {
+				t.Fatal("the schedule never fired")
+			}
+		}
+	}
+	wantEqual(t, "runs", len(w.runs()), 1)
+
+	w.schedule("1s", "bash sleep 2")
+	w.schedule("1s", "bash sleep 3")
+	w.pifleet("events").start().until("run.created", "sleep 3")
+	w.pifleet("stop", "--wait").succeeds()
 }

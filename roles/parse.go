@@ -140,6 +140,8 @@ func (d *draft) setAbilities(key string, f field) (err error) {
 	case "allowedsubagents", "allowedagents":
 		if d.Subagents, err = allOrSome(f); d.Subagents == nil {
 			d.Subagents = []string{AnyRole}
+		} else if len(d.Subagents) == 0 {
+			d.Subagents = nil
 		}
 	case "isolated":
 		err = config.Flag(&d.Isolated, f.key, scalar(f))

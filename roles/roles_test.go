@@ -109,6 +109,17 @@ func roleWith(frontmatter string) Role {
 	return parse("/agents/r.md", "---\n"+frontmatter+"\n---\nPrompt", User)
 }
 
+func TestDelegationIsOffUnlessARoleNamesItsSubagents(t *testing.T) {
+	for frontmatter, want := range map[string]string{
+		"name: a": "", "allowed_subagents:": "", "allowed_subagents: none": "", "allowed_subagents: false": "", "allowed_subagents: []": "",
+		"allowed_subagents: all": "*", `allowed_subagents: "*"`: "*", "allowedAgents: true": "*", "Allowed-Subagents: scout, worker": "scout worker",
+	} {
+		if role := roleWith(frontmatter); strings.Join(role.Subagents, " ") != want || role.Problem != "" {
+			t.Errorf("%q gives %q (%s), want %q", frontmatter, role.Subagents, role.Problem, want)
+		}
+	}
+}
+
 func TestRestrictionNeverWidens(t *testing.T) {
 	for frontmatter, want := range map[string]string{
 		"tools: Read, Glob, Bash(*), MultiEdit":         "read find bash edit",

@@ -123,6 +123,7 @@ type CancelRequest struct {
 	ID       string `json:"id" maxLength:"200"`
 	Reason   string `json:"reason,omitempty" maxLength:"1000" jsonschema:"Becomes the run's error message."`
 	Owner    string `json:"owner,omitempty" maxLength:"200" jsonschema:"As for a wait. Anyone else's cancel is reported to the owner."`
+	Run      string `json:"run,omitempty" maxLength:"200" jsonschema:"The caller's PIFLEET_RUN, if it is part of a run."`
 	Terminal string `json:"terminal,omitempty" maxLength:"200"`
 }
 
@@ -198,6 +199,7 @@ func (WhenActive) Values() []string { return values(StopRefuse, StopWait, StopCa
 // StopRequest ends the daemon. The reply, its last Status, comes just before it exits.
 type StopRequest struct {
 	WhenActive WhenActive `json:"whenActive,omitempty" jsonschema:"Default refuse. wait gives the runs 5 s, then refuses; ask again."`
+	Run        string     `json:"run,omitempty" maxLength:"200" jsonschema:"The caller's PIFLEET_RUN, if it is part of a run."`
 }
 
 // Grouping is what a usage request totals by.

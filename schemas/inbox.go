@@ -42,13 +42,14 @@ func (View) Values() []string {
 
 // ReportRequest asks for runs in the words of a tool set. The reply is a Report.
 type ReportRequest struct {
-	View     View     `json:"view"`
-	IDs      []string `json:"ids,omitempty" jsonschema:"Up to 64; none for a list."`
-	Kind     Kind     `json:"kind,omitempty" jsonschema:"For a list. Default agent, without workflows' steps."`
-	Toolset  Toolset  `json:"toolset,omitempty"`
-	Verbose  bool     `json:"verbose,omitempty" jsonschema:"Adds the end of the transcript."`
-	Owner    string   `json:"owner,omitempty" maxLength:"200" jsonschema:"As for a wait."`
-	Terminal string   `json:"terminal,omitempty" maxLength:"200"`
+	View       View     `json:"view"`
+	IDs        []string `json:"ids,omitempty" jsonschema:"Up to 64; none for a list."`
+	Kind       Kind     `json:"kind,omitempty" jsonschema:"For a list. Default agent, without workflows' steps."`
+	Toolset    Toolset  `json:"toolset,omitempty"`
+	Generation int      `json:"generation,omitempty" min:"0" jsonschema:"For one run: an earlier generation, whose result must be undelivered."`
+	Verbose    bool     `json:"verbose,omitempty" jsonschema:"Adds the end of the transcript."`
+	Owner      string   `json:"owner,omitempty" maxLength:"200" jsonschema:"As for a wait."`
+	Terminal   string   `json:"terminal,omitempty" maxLength:"200"`
 }
 
 // Report is a tool result, or a message that wakes the owner.

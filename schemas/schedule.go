@@ -57,7 +57,8 @@ type Schedules struct {
 
 // UnscheduleRequest removes a schedule, and leaves its runs alone. The reply is the Schedule.
 type UnscheduleRequest struct {
-	ID string `json:"id" maxLength:"200" jsonschema:"An id, a unique prefix of one, or a name that only one has."`
+	ID  string `json:"id" maxLength:"200" jsonschema:"An id, a unique prefix of one, or a name that only one has."`
+	Run string `json:"run,omitempty" maxLength:"200" jsonschema:"The caller's PIFLEET_RUN, if it is part of a run."`
 }
 
 // Pending counts the schedules that will fire again.

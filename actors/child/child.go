@@ -27,10 +27,11 @@ func New(env shell.Env, start wire.Start) *actor.Props {
 	attempt := start.Attempt
 	session := fmt.Sprintf("%s/%d/%d", attempt.RunID, attempt.Generation, attempt.Number)
 	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
+		began := time.Now()
 		return &child{
 			env: env, life: life, start: start, session: session, restarted: begun.Swap(true),
 			folder: artifacts.Of(env.Home, attempt.RunID), marker: env.Scope.Run(attempt.RunID, attempt.Generation),
-			core: newCore(start, session), began: time.Now(), stopPreparing: func() {},
+			core: newCore(start, session, func() time.Duration { return time.Since(began) }), began: began, stopPreparing: func() {},
 		}
 	})
 }

@@ -27,6 +27,7 @@ const (
 	open            // the session is on a host
 	closing         // the outcome is fixed; the host is ending the session
 	leaving         // a dedicated host is exiting
+	vacating        // its children are leaving its worktree
 	finishing       // sweeping processes and saving the output
 	settled         // waiting for the fleet to record the settlement
 )
@@ -43,8 +44,7 @@ type core struct {
 	// mail is what has been passed to the session and not yet read.
 	mail []wire.Mail
 
-	// proceeded is the latest pause that has been ended.
-	proceeded int
+	clock clock
 
 	// retrying names the attempt that is being made, until the model is next asked.
 	retrying string
@@ -95,8 +95,8 @@ type (
 	graceOver struct{}
 )
 
-func newCore(start wire.Start, session string) *core {
-	return &core{start: start, session: session, retrying: start.Retry.Text, progress: wire.Progress{Attempt: start.Attempt}}
+func newCore(start wire.Start, session string, elapsed func() time.Duration) *core {
+	return &core{clock: clock{elapsed: elapsed}, start: start, session: session, retrying: start.Retry.Text, progress: wire.Progress{Attempt: start.Attempt}}
 }
 
 func (c *core) apply(msg any) []effect {
@@ -121,15 +121,15 @@ func (c *core) apply(msg any) []effect {
 	case wire.Answer:
 		c.answer(m)
 	case wire.Proceed:
-		if c.phase == open && m.Pause > c.proceeded {
-			c.proceeded = m.Pause
-			c.command(hostpipe.Command{Type: hostpipe.Proceed})
+		c.proceed(m.Pause)
+	case wire.Vacated:
+		if c.phase == vacating {
+			c.cleanUp()
 		}
 	case wire.Abort:
 		c.abort(m.Outcome)
 	case deadline:
-		c.abort(wire.Outcome{State: schemas.TimedOut, Error: schemas.Errorf(schemas.Timeout,
-			"the run passed its limit of %s; raise timeoutMs or narrow the task", milliseconds(c.start.Launch.TimeoutMs))})
+		c.checkDeadline()
 	case graceOver:
 		if c.phase == closing || c.phase == leaving {
 			c.emit(local.Leave{Session: c.session, Spoiled: true})
@@ -224,6 +224,15 @@ func (c *core) report() {
 }
 
 func (c *core) finish() {
+	if c.start.Worktree != nil && len(c.start.Launch.Session.Delegation) > 0 {
+		c.phase, c.progress.Closing = vacating, true
+		c.report()
+		return
+	}
+	c.cleanUp()
+}
+
+func (c *core) cleanUp() {
 	c.phase = finishing
 	ending := string(c.outcome.State)
 	output := c.message.String()
@@ -252,7 +261,7 @@ func (c *core) settle(m finished) {
 		c.outcome = wire.Unsaved(m.err)
 	}
 	c.phase = settled
-	c.settlement = wire.Settlement{Progress: c.progress, Outcome: c.outcome, Output: m.output, Truncated: m.truncated, Changes: m.changes, ElapsedMs: m.elapsed.Milliseconds()}
+	c.settlement = wire.Settlement{Progress: c.progress, Outcome: c.outcome, Output: m.output, Truncated: m.truncated, Changes: m.changes, ElapsedMs: (m.elapsed - c.clock.queued).Milliseconds()}
 	c.emit(c.settlement)
 }
 

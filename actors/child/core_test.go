@@ -5,6 +5,7 @@ import (
 	"errors"
 	"strings"
 	"testing"
+	"time"
 
 	"go.uber.org/goleak"
 
@@ -22,7 +23,7 @@ func frame(kind hostpipe.FrameType, text string) local.Frame {
 
 // play gives a core the inputs, finishing for it as the shell would.
 func play(dedicated bool, saving error, inputs ...any) (settlements []wire.Settlement, spoiled bool) {
-	c := newCore(wire.Start{Launch: wire.Launch{Dedicated: dedicated}}, "session")
+	c := newCore(wire.Start{Launch: wire.Launch{Dedicated: dedicated}}, "session", func() time.Duration { return 0 })
 	for len(inputs) > 0 {
 		effects := c.apply(inputs[0])
 		inputs = inputs[1:]
@@ -80,7 +81,7 @@ func TestFirstOutcomeWinsAndSettlesOnce(t *testing.T) {
 }
 
 func TestCancelBeforeTheSessionOpensNone(t *testing.T) {
-	c := newCore(wire.Start{}, "session")
+	c := newCore(wire.Start{}, "session", func() time.Duration { return 0 })
 	c.apply(begin{})
 	c.apply(wire.Abort{})
 	if effects := c.apply(prepared{}); len(effects) > 0 {
@@ -120,4 +121,23 @@ func FuzzHostLines(f *testing.F) {
 			t.Errorf("settled as %+v", settlements)
 		}
 	})
+}
+
+func TestWaitToRegainASlotDoesNotCountAgainstTheTimeLimit(t *testing.T) {
+	var now time.Duration
+	c := newCore(wire.Start{Launch: wire.Launch{TimeoutMs: 10_000}}, "session", func() time.Duration { return now })
+	c.apply(prepared{})
+	c.apply(frame(hostpipe.Paused, ""))
+	now = 4 * time.Second
+	c.apply(frame(hostpipe.Ready, ""))
+	now = 10 * time.Second
+	c.apply(deadline{})
+	now = time.Minute
+	if effects := c.apply(wire.Proceed{Pause: 1}); c.phase != open || effects[0] != (after{6 * time.Second, deadline{}}) {
+		t.Fatalf("in phase %d with %+v", c.phase, effects)
+	}
+	now += 6 * time.Second
+	if c.apply(deadline{}); c.outcome.State != schemas.TimedOut {
+		t.Errorf("the outcome is %+v", c.outcome)
+	}
 }

@@ -70,7 +70,7 @@ func (c *core) frame(m local.Frame) {
 		c.progress.Pause, c.progress.Ready = c.progress.Pause+1, false
 		c.report()
 	case hostpipe.Ready:
-		c.progress.Ready = true
+		c.progress.Ready, c.clock.readyAt = true, c.clock.elapsed()
 		c.report()
 	case hostpipe.Compacted:
 		data, _ := json.Marshal(map[string]any{"reason": m.Text, "tokensBefore": m.Tokens, "compactionCount": c.progress.Usage.Compactions})

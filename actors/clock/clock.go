@@ -35,8 +35,9 @@ type clock struct {
 	life    *shell.Life
 	entries map[string]*entry
 	// alarm is the number of the one that counts, and failed is set once the entries may differ from the ledger.
-	alarm  alarm
-	failed bool
+	alarm     alarm
+	failed    bool
+	heldUntil time.Time
 }
 
 type alarm int
@@ -73,6 +74,8 @@ func (c *clock) handle(ctx context.Context, msg any) (reply any, err error) {
 		return c.add(ctx, m)
 	case wire.Unschedule:
 		return wire.Done{}, c.remove(ctx, m.ID)
+	case wire.Hold:
+		c.heldUntil = time.Now().Add(time.Duration(m.ForMs) * time.Millisecond)
 	case wire.Timetable:
 		return schemas.Schedules{Schedules: timetable(c.entries)}, nil
 	case alarm:
@@ -130,6 +133,6 @@ func (c *clock) remove(ctx context.Context, id string) error {
 func (c *clock) setAlarm(atLeast time.Duration) {
 	if all := timetable(c.entries); len(all) > 0 && all[0].NextAt != 0 {
 		c.alarm++
-		c.life.After(min(max(time.Until(time.UnixMilli(all[0].NextAt)), atLeast), longestNap), c.alarm)
+		c.life.After(min(max(time.Until(time.UnixMilli(all[0].NextAt)), atLeast, time.Until(c.heldUntil)), longestNap), c.alarm)
 	}
 }

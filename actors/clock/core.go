@@ -52,3 +52,11 @@ func timetable(entries map[string]*entry) []schemas.Schedule {
 	})
 	return all
 }
+
+// tickID names the tick that is due. An only tick goes without its time, so that it is still the same if the schedule is added again.
+func tickID(s schemas.Schedule) string {
+	if due := s.NextAt; pass(&s, time.UnixMilli(due)) {
+		return wire.TickID(s.ID, due)
+	}
+	return wire.TickID(s.ID, 0)
+}

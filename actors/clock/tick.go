@@ -9,15 +9,17 @@ import (
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
-	"github.com/pifleet/pifleet/schemas/wire"
 )
+
+// maxUnread keeps a schedule whose conversation is abandoned from filling the fleet with results.
+const maxUnread = 1000
 
 // ring makes the tick that has been due longest. One at a time, so that requests get their turns.
 func (c *clock) ring(ctx context.Context) error {
 	pause := time.Duration(0)
 	defer func() { c.setAlarm(pause) }()
 	all := timetable(c.entries)
-	if len(all) == 0 || !c.entries[all[0].ID].due(time.Now()) {
+	if len(all) == 0 || !c.entries[all[0].ID].due(time.Now()) || time.Now().Before(c.heldUntil) {
 		return nil
 	}
 	e := c.entries[all[0].ID]
@@ -45,10 +47,18 @@ func (c *clock) tick(ctx context.Context, e *entry) error {
 			return nil
 		}
 	}
+	unread, err := c.unread(ctx, e)
+	if err != nil {
+		return err
+	}
+	if unread >= maxUnread {
+		s.LastError = schemas.Errorf(schemas.QueueFull, "%d results wait for its conversation; reopen that, or remove the schedule", maxUnread)
+		return nil
+	}
 	run, err := c.start(ctx, e)
 	switch {
 	case err == nil:
-		s.Fired, s.LastRunID, s.LastError = s.Fired+1, run.ID, nil
+		s.Fired, s.LastRunID, s.LastError, e.Unread = s.Fired+1, run.ID, nil, unread
 	case passing(err):
 		return err
 	default:
@@ -59,9 +69,21 @@ func (c *clock) tick(ctx context.Context, e *entry) error {
 	return nil
 }
 
+// unread counts the latest results that the schedule's owner has not had.
+func (c *clock) unread(ctx context.Context, e *entry) (int, error) {
+	if e.Schedule.LastRunID == "" {
+		return 0, nil
+	}
+	notice, err := c.Ledger.Notice(ctx, schemas.ResultID{RunID: e.Schedule.LastRunID, Generation: 1})
+	if notice == nil {
+		return 0, err
+	}
+	return e.Unread + 1, nil
+}
+
 // start names the tick in its request. After a crash the repeat thus finds the run, and makes no other.
 func (c *clock) start(ctx context.Context, e *entry) (run schemas.Run, err error) {
-	id, caller := wire.TickID(e.Schedule.ID, e.Schedule.NextAt), *e.Request.Caller()
+	id, caller := tickID(e.Schedule), *e.Request.Caller()
 	// The run's copy of the environment goes with the run.
 	if caller.Env != "" {
 		caller.Env = ledger.DeriveID(id)

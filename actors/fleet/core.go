@@ -63,6 +63,8 @@ type run struct {
 	// rebuffs is that of the latest Progress.
 	rebuffs int
 	pause   pause
+	// vacating is set while the attempt waits for its children to leave its worktree.
+	vacating bool
 }
 
 func (r *run) onTrial() bool { return len(r.spawners) > 0 }
@@ -224,7 +226,7 @@ func (c *core) tick(m tick) {
 		c.expireInterests(r)
 		c.checkPresence(r, woke)
 		c.checkDialog(r)
-		c.finishEnding(r)
+		c.afterChild(r)
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.ticking)) {
 		c.tickOwner(c.ticking[id])

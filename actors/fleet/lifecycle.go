@@ -131,6 +131,9 @@ func (c *core) attempting(a wire.Attempt) *run {
 
 func (c *core) progress(m wire.Progress) {
 	r := c.attempting(m.Attempt)
+	if m.Closing {
+		c.vacate(r, m.Attempt)
+	}
 	if r == nil || m.Sequence <= r.progress {
 		return
 	}
@@ -195,7 +198,7 @@ func (c *core) settle(r *run, outcome wire.Outcome) {
 	if c.stopSteps(r, outcome.Error); c.outlived(r, outcome) {
 		return
 	}
-	defer c.finishEnding(c.handOver(r))
+	defer c.afterChild(c.handOver(r))
 	r.Ending, r.Lent, r.RolledUp = nil, false, nil
 	r.Run.Error, r.Run.EndedAt, r.Run.Activity = outcome.Error, c.now.UnixMilli(), ""
 	r.giveUpMail()

@@ -150,8 +150,24 @@ func (c *core) handOver(r *run) (parent *run) {
 	return parent
 }
 
-func (c *core) finishEnding(r *run) {
-	if r != nil && r.Ending != nil && c.runs[r.Run.ID] == r && len(c.childrenOf(r)) == 0 {
+// vacate stops the children of an attempt that is about to remove its worktree. r is nil if the fleet has done with the attempt.
+func (c *core) vacate(r *run, attempt wire.Attempt) {
+	if r == nil {
+		c.tellWorker(attempt, wire.Vacated{Attempt: attempt})
+		return
+	}
+	r.vacating = true
+	c.stopChildren(r, nil)
+	c.afterChild(r)
+}
+
+// afterChild lets a parent go on that was waiting for its last child to end.
+func (c *core) afterChild(r *run) {
+	switch {
+	case r == nil || r.Ending == nil && !r.vacating || c.runs[r.Run.ID] != r || len(c.childrenOf(r)) > 0:
+	case r.Ending != nil:
 		c.settle(r, *r.Ending)
+	default:
+		c.tellWorker(r.Attempt, wire.Vacated{Attempt: r.Attempt})
 	}
 }

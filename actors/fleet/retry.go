@@ -106,7 +106,7 @@ func (c *core) reroute(r *run, to string) {
 }
 
 func (r *run) forgetAttempt() {
-	r.Abort, r.dialog, r.progress, r.rebuffs, r.pause = nil, nil, 0, 0, pause{}
+	r.Abort, r.dialog, r.progress, r.rebuffs, r.pause, r.vacating = nil, nil, 0, 0, pause{}, false
 	r.Run.Activity, r.Run.PID, r.Run.Output, r.Run.Truncated = r.Retry.Text, 0, "", false
 }
 

@@ -24,6 +24,9 @@ func (c *core) spend(r *run, dollars float64) {
 	}
 	c.day = c.today()
 	c.day.Cost += dollars
+	if r.childrenLimit() != nil {
+		c.overspent = append(c.overspent, r)
+	}
 	for parent := range c.ancestors(&r.Run) {
 		parent.ChildrenCost, parent.unsaved = parent.ChildrenCost+dollars, max(parent.unsaved, 1)
 		if parent.childrenLimit() != nil {

@@ -42,7 +42,7 @@ func (c *core) abortWith(r *run, cause *schemas.Error, reason string) {
 // stray reports whether a record depends on a parent that has ended or is ending.
 func (c *core) stray(record *wire.Record) bool {
 	parent := c.runs[record.Run.ParentRunID]
-	return record.Dependent() && (parent == nil || parent.stopping())
+	return record.Dependent() && (parent == nil || parent.stopping() || parent.vacating)
 }
 
 func (c *core) note(m wire.Note) {

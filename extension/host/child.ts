@@ -72,7 +72,10 @@ export class Child {
 
   async #work(): Promise<void> {
     const warn = (text: string) => this.#reporter.send({ type: "warning", text: clip(text, 500) });
-    const tools = [...delegationTools(this.#opening), ...(this.#structured ? [this.#structured.tool] : [])];
+    const tools = [
+      ...delegationTools(this.#opening, this.pauses),
+      ...(this.#structured ? [this.#structured.tool] : []),
+    ];
     const { session, routed } = await createSession(this.#opening, this.#registries, tools, warn);
     if (this.#ended) return session.dispose();
     this.#session = session;

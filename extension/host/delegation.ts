@@ -3,16 +3,19 @@ import type { AgentSession, ToolDefinition } from "@earendil-works/pi-coding-age
 import type { Opening } from "./pipe.gen.ts";
 import type { Send } from "./pipe.ts";
 
+const WRITERS = ["bash", "edit", "write"];
+
 /** The tools with which a child has children. The binary carries them out, as it would a command from the child's shell. */
-export function delegationTools({ binary, cwd, settings }: Opening): ToolDefinition[] {
+export function delegationTools({ binary, cwd, settings }: Opening, pauses: Pauses): ToolDefinition[] {
   return (settings.delegation ?? []).map(({ name, description, parameters }) => ({
     name,
     label: name,
     description,
     parameters: parameters as ToolDefinition["parameters"],
     prepareArguments: (args) => Object.fromEntries(Object.entries(args ?? {}).filter(([, value]) => value !== null)),
-    execute: (_id, args, signal) =>
-      new Promise((resolve, reject) => {
+    execute: async (_id, args, signal) => {
+      await pauses.writesDone();
+      return new Promise((resolve, reject) => {
         const options = { cwd, env: process.env, signal, maxBuffer: Number.POSITIVE_INFINITY };
         execFile(binary, ["delegate", name], options, (error, text, complaint) => {
           if (error) reject(new Error(complaint.replace(/^pifleet: /, "").trim() || error.message));
@@ -20,7 +23,8 @@ export function delegationTools({ binary, cwd, settings }: Opening): ToolDefinit
         })
           .stdin?.on("error", () => {})
           .end(JSON.stringify(args));
-      }),
+      });
+    },
   }));
 }
 
@@ -28,11 +32,17 @@ export function delegationTools({ binary, cwd, settings }: Opening): ToolDefinit
 export class Pauses {
   #end: (() => void) | undefined;
   #closed = false;
+  readonly #writing = new Map<string, PromiseWithResolvers<void>>();
 
   keep(session: AgentSession, send: Send): void {
     let paused = false;
     // The agent awaits its own listeners, and compacts or asks the model only afterwards.
-    session.agent.subscribe(async ({ type }) => {
+    session.agent.subscribe(async (event) => {
+      const { type } = event;
+      if (type === "tool_execution_start" && WRITERS.includes(event.toolName))
+        this.#writing.set(event.toolCallId, Promise.withResolvers());
+      if (type === "tool_execution_end") this.#writing.get(event.toolCallId)?.resolve();
+      if (type === "turn_end") this.#writing.clear();
       if (type === "tool_execution_start" && !paused) {
         paused = true;
         send({ type: "paused" });
@@ -44,6 +54,11 @@ export class Pauses {
         send({ type: "ready" });
       });
     });
+  }
+
+  /** A child gets the lease from the first wait on, so the parent's own writes of that turn come before. */
+  async writesDone(): Promise<void> {
+    await Promise.all(Array.from(this.#writing.values(), ({ promise }) => promise));
   }
 
   proceed(): void {

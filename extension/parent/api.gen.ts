@@ -61,6 +61,8 @@ export interface CancelRequest {
   reason?: string;
   /** As for a wait. Anyone else's cancel is reported to the owner. */
   owner?: string;
+  /** The caller's PIFLEET_RUN, if it is part of a run. */
+  run?: string;
   terminal?: string;
 }
 
@@ -335,6 +337,8 @@ export interface ReportRequest {
   /** For a list. Default agent, without workflows' steps. */
   kind?: Kind;
   toolset?: Toolset;
+  /** For one run: an earlier generation, whose result must be undelivered. */
+  generation?: number;
   /** Adds the end of the transcript. */
   verbose?: boolean;
   /** As for a wait. */
@@ -680,6 +684,8 @@ export interface Steps {
 export interface StopRequest {
   /** Default refuse. wait gives the runs 5 s, then refuses; ask again. */
   whenActive?: WhenActive;
+  /** The caller's PIFLEET_RUN, if it is part of a run. */
+  run?: string;
 }
 
 export interface Tally {
@@ -699,6 +705,8 @@ export type Toolset = "run" | "spawn" | "agent";
 export interface UnscheduleRequest {
   /** An id, a unique prefix of one, or a name that only one has. */
   id: string;
+  /** The caller's PIFLEET_RUN, if it is part of a run. */
+  run?: string;
 }
 
 export interface Usage {

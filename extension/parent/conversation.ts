@@ -1,6 +1,6 @@
 import { randomUUID } from "node:crypto";
 import { setTimeout as pause } from "node:timers/promises";
-import type { AgentToolResult, ExtensionAPI, ExtensionContext, SessionEntry } from "@earendil-works/pi-coding-agent";
+import type { AgentToolResult, ExtensionAPI, ExtensionContext } from "@earendil-works/pi-coding-agent";
 import type {
   Caller,
   Kind,
@@ -16,6 +16,7 @@ import type {
   WorkflowRequest,
 } from "./api.gen.ts";
 import { asCaller, remarks } from "./caller.ts";
+import { isOurs, isSchedule, SCHEDULED, STARTED } from "./entries.ts";
 import { Fleet } from "./fleet.ts";
 import { Inbox, type Terminal } from "./inbox.ts";
 import { type Details, detailsOf } from "./receipts.ts";
@@ -29,16 +30,6 @@ const START_MS = 100;
 const DEFAULT_WAIT_MS = 30 * 60_000;
 /** How long closing waits for the daemon. */
 const FAREWELL_MS = 5000;
-
-/** The session's entries for what no message shows. */
-const STARTED = "pifleet-started";
-const SCHEDULED = "pifleet-scheduled";
-
-function isOurs(entry: SessionEntry): boolean {
-  if (entry.type === "custom") return entry.customType === STARTED || entry.customType === SCHEDULED;
-  const { details } = (entry.type === "message" ? entry.message : entry) as { details?: Details };
-  return details?.pifleet !== undefined;
-}
 
 export type Result = AgentToolResult<Details>;
 
@@ -96,9 +87,7 @@ export class Conversation {
   }
 
   get hasScheduled(): boolean {
-    return this.#ctx.sessionManager
-      .getEntries()
-      .some((entry) => entry.type === "custom" && entry.customType === SCHEDULED);
+    return this.#ctx.sessionManager.getEntries().some(isSchedule);
   }
 
   get hasDelegated(): boolean {

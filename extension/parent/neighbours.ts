@@ -71,7 +71,7 @@ export class Neighbours {
   /** Also for the results of runs that ended while nobody was listening. */
   settled({ id, state, generation }: Pick<Run, "id" | "state" | "generation">): void {
     if (!this.#first("settled", id, generation)) return;
-    const report = this.#conversation.fleet.request("report", { view: "event", ids: [id] });
+    const report = this.#conversation.fleet.request("report", { view: "event", ids: [id], generation });
     this.#tell(
       state === "succeeded" ? "completed" : "failed",
       report.then(
@@ -118,7 +118,7 @@ export class Neighbours {
   }
 
   /** The caller gets the id before any event that names it. */
-  #spawn({ type, prompt = "", options }: Request): Promise<{ id: string }> {
+  async #spawn({ type, prompt = "", options }: Request): Promise<{ id: string }> {
     const { description, model, cwd, maxTurns, thinkingLevel, isolated, isolation } = options ?? {};
     const spawning = this.#conversation.detach({
       toolset: "agent",

@@ -30,11 +30,15 @@ func (s *Service) describe(ctx context.Context, load wire.Counted) schemas.Statu
 }
 
 func (s *Service) stop(ctx context.Context, request schemas.StopRequest) (schemas.Status, error) {
+	if err := s.outside(ctx, schemas.Caller{Run: request.Run}, "stop the daemon"); err != nil {
+		return schemas.Status{}, err
+	}
 	drain := wire.Drain{Mode: wire.DrainIfIdle}
 	switch request.WhenActive {
 	case schemas.StopCancel:
 		drain.Mode = wire.DrainCancel
 	case schemas.StopWait:
+		s.Bridge.Send(wire.Clock, wire.Hold{ForMs: 2 * renewEvery.Milliseconds()})
 		s.awaitIdle(ctx)
 	}
 	load, err := ask[wire.Counted](ctx, s, wire.Fleet, drain)

@@ -32,11 +32,15 @@ func (s *Service) outside(ctx context.Context, caller schemas.Caller, what strin
 	return err
 }
 
-// ownChild refuses a run that is not the parent's own.
-func (s *Service) ownChild(ctx context.Context, parent *wire.Record, id string) error {
+// reach refuses a caller that is part of a run any other run than that one's own children. It returns the caller's run.
+func (s *Service) reach(ctx context.Context, caller schemas.Caller, id string) (*wire.Record, error) {
+	parent, err := s.within(ctx, caller)
+	if parent == nil || err != nil {
+		return nil, err
+	}
 	entry, err := s.entry(ctx, id)
 	if err == nil && (!entry.Record.Nested() || entry.Record.Run.ParentRunID != parent.Run.ID) {
-		return schemas.Errorf(schemas.NotAllowed, "a subagent can send only to its own children, and %s is not one", id)
+		err = schemas.Errorf(schemas.NotAllowed, "a subagent can steer and stop only its own children, and %s is not one", id)
 	}
-	return err
+	return parent, err
 }

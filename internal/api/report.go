@@ -72,6 +72,13 @@ func (s *Service) reported(ctx context.Context, request schemas.ReportRequest) (
 		if err != nil {
 			return nil, err
 		}
+		if request.Generation != 0 && request.Generation != run.Generation {
+			notice, err := s.Ledger.Notice(ctx, schemas.ResultID{RunID: run.ID, Generation: request.Generation})
+			if notice == nil {
+				return nil, cmp.Or[error](err, schemas.Errorf(schemas.NotFound, "generation %d of the run %s has no undelivered result; the output request has its text", request.Generation, run.ID))
+			}
+			run = notice.Run
+		}
 		if !slices.ContainsFunc(runs, func(other schemas.Run) bool { return other.ID == run.ID }) {
 			runs = append(runs, run)
 		}

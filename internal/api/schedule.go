@@ -39,6 +39,9 @@ func (s *Service) schedules(ctx context.Context, request schemas.SchedulesReques
 }
 
 func (s *Service) unschedule(ctx context.Context, request schemas.UnscheduleRequest) (schemas.Schedule, error) {
+	if err := s.outside(ctx, schemas.Caller{Run: request.Run}, "remove a schedule"); err != nil {
+		return schemas.Schedule{}, err
+	}
 	all, err := s.schedules(ctx, schemas.SchedulesRequest{})
 	found := slices.DeleteFunc(all.Schedules, func(schedule schemas.Schedule) bool {
 		return !strings.HasPrefix(schedule.ID, strings.ToLower(request.ID)) && !strings.EqualFold(schedule.Agent, request.ID)

@@ -32,12 +32,12 @@ func (s *Service) deliver(ctx context.Context, request schemas.SendRequest, appr
 	if err != nil {
 		return schemas.Sent{}, err
 	}
-	parent, err := s.within(ctx, request.Caller)
-	if parent != nil && err == nil {
-		request.Caller, err = plan.Within(parent, request.Caller), s.ownChild(ctx, parent, id)
-	}
+	parent, err := s.reach(ctx, request.Caller, id)
 	if err != nil {
 		return schemas.Sent{}, err
+	}
+	if parent != nil {
+		request.Caller = plan.Within(parent, request.Caller)
 	}
 	send := wire.Send{RunID: id, Text: request.Text, RequestID: cmp.Or(request.RequestID, rand.Text())}
 	for {

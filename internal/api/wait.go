@@ -40,6 +40,9 @@ func (s *Service) wait(ctx context.Context, request schemas.WaitRequest) (schema
 
 func (s *Service) cancelRun(ctx context.Context, request schemas.CancelRequest) (schemas.Run, error) {
 	id, err := s.resolve(ctx, request.ID, request.Owner)
+	if err == nil {
+		_, err = s.reach(ctx, schemas.Caller{Run: request.Run}, id)
+	}
 	if err != nil {
 		return schemas.Run{}, err
 	}

@@ -25,7 +25,9 @@ func (m *model) header() (lines []string) {
 		}
 		tabs += "  " + style.Styled(strings.ToUpper(name[:1])+name[1:])
 	}
-	tabs = " " + bold.Styled("pifleet") + tabs
+	if named := " " + bold.Styled("pifleet") + tabs; ansi.StringWidth(named) <= m.width {
+		tabs = named
+	}
 	const loadWidth = 80
 	switch room := m.width - ansi.StringWidth(tabs) - 1; {
 	case room >= loadWidth:

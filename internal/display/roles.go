@@ -32,7 +32,7 @@ func (s *Screen) Roles(all []roles.Role) (lines []string) {
 			tools = toolsOf(role)
 		}
 		lines = append(lines, s.fit(strings.TrimSpace(heading)))
-		lines = append(lines, s.Facts("  tools", tools, "  model", role.Model, "  thinking", string(role.Thinking), "  source", source)...)
+		lines = append(lines, s.Facts("  tools", tools, "  delegates", strings.ReplaceAll(strings.Join(role.Subagents, ", "), roles.AnyRole, "to any role"), "  model", role.Model, "  thinking", string(role.Thinking), "  source", source)...)
 	}
 	return lines
 }

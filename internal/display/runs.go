@@ -74,6 +74,9 @@ func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
 	if run.Usage.Turns > 0 {
 		usage = text.Spending(run.Usage)
 	}
+	if run.Delegated.Turns > 0 {
+		usage += "\nof which its children: " + text.Spending(run.Delegated)
+	}
 	if run.Error != nil {
 		doing = "error"
 	}
@@ -107,7 +110,7 @@ func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
 			"title", run.Title, "task", text.Line(run.Task, 400), doing, text.Doing(run),
 			"workflow", run.Workflow, "step", run.StepID, "role", run.Role, "model", model, "thinking", run.Thinking, "usage", usage, "directory", run.Cwd,
 			"worktree", worktree, "changes", changes, "patch", run.PatchArtifact,
-			"continued", continued, "retried", strings.Join(setbacks, "\n"), "owner", run.Owner, "parent", run.ParentRunID,
+			"continued", continued, "retried", strings.Join(setbacks, "\n"), "owner", run.Owner, "parent", run.ParentRunID, "schedule", run.ScheduleID,
 			"created", time.UnixMilli(run.CreatedAt).Format(time.DateTime),
 			"output", run.OutputArtifact, "transcript", run.TranscriptArtifact, "session", run.SessionFile,
 			"warning", strings.Join(run.Warnings, "\n"), "undelivered", strings.Join(run.Undelivered, "\n"),

@@ -3,6 +3,7 @@ package plan
 import (
 	"cmp"
 	"context"
+	"slices"
 	"strings"
 
 	"github.com/pifleet/pifleet/internal/project"
@@ -35,17 +36,23 @@ func (p Planner) Nested(ctx context.Context, id string, request schemas.SpawnReq
 			parent.Run.Role, asked, strings.Join(parent.Launch.Subagents, ", "))
 	}
 	depth := max(parent.Run.Depth, 1) + 1
-	if spawn, err = p.child(ctx, id, request, cwd, standing, casting{role, catalog, depth}); err != nil {
+	if spawn, err = p.child(ctx, id, request, cwd, standing, casting{role, catalog, depth, parent.Launch.TakesTurns}); err != nil {
 		return spawn, err
 	}
 	record := &spawn.Record
 	record.Run.Depth, record.Delivery = depth, wire.Delivery{}
-	// Writers take turns as they would if the parent's own caller had started them.
-	if request.Toolset, request.Workspace = parent.Run.Toolset, record.Run.Workspace; toolset.TakesLease(request, role, standing.Config) || parent.Lease != "" && role.Writes() && record.Run.Worktree == nil {
-		record.Lease = project.Checkout(cwd)
+	ground := slices.Clone(parent.Launch.Ground)
+	if parent.Lease != "" {
+		ground = append(ground, parent.Lease)
 	}
-	if tree := parent.Run.Worktree; tree != nil && project.Checkout(cwd) == project.Checkout(tree.Path) {
-		record.Run.Project, record.ProjectCap = parent.Run.Project, parent.ProjectCap
+	if tree := parent.Run.Worktree; tree != nil {
+		if ground = append(ground, project.Checkout(tree.Path)); project.Checkout(cwd) == project.Checkout(tree.Path) {
+			record.Run.Project, record.ProjectCap = parent.Run.Project, parent.ProjectCap
+		}
+	}
+	// Two trees that each kept one lease and waited for the other's would wait for ever.
+	if record.Launch.Ground = ground; record.Lease != "" && len(ground) > 0 && !slices.Contains(ground, record.Lease) {
+		return spawn, schemas.Errorf(schemas.NotAllowed, "your children cannot write in another checkout, %s; give this one a worktree or a role that only reads", record.Lease)
 	}
 	return spawn, nil
 }

@@ -43,7 +43,7 @@ func (p Planner) Spawn(ctx context.Context, id string, request schemas.SpawnRequ
 	if err != nil {
 		return wire.Spawn{}, err
 	}
-	return p.child(ctx, id, request, cwd, standing, casting{role, catalog, 1})
+	return p.child(ctx, id, request, cwd, standing, casting{role: role, catalog: catalog, depth: 1})
 }
 
 // casting is a child's role, the roles that it was chosen among, and its depth.
@@ -51,6 +51,8 @@ type casting struct {
 	role    roles.Role
 	catalog roles.Catalog
 	depth   int
+	// takesTurns is that of its parent.
+	takesTurns bool
 }
 
 func (p Planner) locate(request schemas.SpawnRequest) (cwd string, standing project.Standing, err error) {
@@ -94,7 +96,8 @@ func (p Planner) child(ctx context.Context, id string, request schemas.SpawnRequ
 	if len(role.Subagents) > 0 && cast.depth < standing.MaxDepth && !call.Isolated && !role.Isolated {
 		toolset.LetDelegate(&record.Launch, role.Subagents, cast.catalog)
 	}
-	if toolset.TakesLease(call, role, standing.Config) {
+	record.Launch.TakesTurns = cast.takesTurns || toolset.TakesTurns(call, standing.Config)
+	if toolset.TakesLease(call, role, record.Launch.TakesTurns) {
 		record.Lease = project.Checkout(cwd)
 	}
 	if call.Workspace == schemas.WorkspaceWorktree {

@@ -67,7 +67,7 @@ func (s Steps) Spawn(ctx context.Context, id string, step wire.Begun, spec schem
 		return spawn, err
 	}
 	standing.Ladders = s.program.Ladders
-	if spawn, err = p.child(ctx, id, request, cwd, standing, casting{role.Remembering(p.Home, supplier.Supplier()), s.roles, 1}); err != nil {
+	if spawn, err = p.child(ctx, id, request, cwd, standing, casting{role: role.Remembering(p.Home, supplier.Supplier()), catalog: s.roles, depth: 1}); err != nil {
 		return spawn, err
 	}
 	run, launch := &spawn.Record.Run, &spawn.Record.Launch

@@ -62,9 +62,14 @@ func Session(call schemas.SpawnRequest, role roles.Role, settings config.Config)
 	return session
 }
 
-// TakesLease reports whether a completed call must have its checkout to itself among writers.
-func TakesLease(call schemas.SpawnRequest, role roles.Role, settings config.Config) bool {
-	return settings.WriterLeases && call.Toolset == schemas.ToolsetRun && call.Workspace == schemas.WorkspaceShared && role.Writes()
+// TakesTurns reports whether a completed call's writers must each have their checkout to themselves.
+func TakesTurns(call schemas.SpawnRequest, settings config.Config) bool {
+	return settings.WriterLeases && call.Toolset == schemas.ToolsetRun
+}
+
+// TakesLease reports whether a completed call is one of those writers.
+func TakesLease(call schemas.SpawnRequest, role roles.Role, takesTurns bool) bool {
+	return takesTurns && call.Workspace == schemas.WorkspaceShared && role.Writes()
 }
 
 func first[T comparable](roleWins bool, call, role T) T {

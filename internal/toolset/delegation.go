@@ -35,16 +35,16 @@ func MayDelegate(subagents []string, role string) bool {
 
 // LetDelegate gives a child the tools for children of the given roles, whatever other tools it is denied.
 func LetDelegate(launch *wire.Launch, subagents []string, catalog roles.Catalog) {
-	offered := ""
+	offered := []string{"Roles:"}
 	for _, role := range catalog.Sorted() {
 		if role.Usable() && MayDelegate(subagents, role.Name) {
-			offered += "\n" + item(role.Name, role.Description)
+			offered = append(offered, item(role.Name, role.Description))
 		}
 	}
 	id := object{"type": "string", "description": "The id that Agent gave you."}
 	session := &launch.Session
 	launch.Subagents, session.Delegation = subagents, []wire.Tool{
-		tool(DelegateTool, "Hand a self-contained task to a subagent of your own, and get its answer. It sees nothing but the prompt. Roles:"+offered, object{
+		tool(DelegateTool, "Hand a self-contained task to a subagent of your own, and get its answer. It sees nothing but the prompt. "+strings.Join(offered, "\n"), object{
 			"prompt": object{"type": "string", "description": "The whole task."}, "description": object{"type": "string", "description": "3-5 words for the user."},
 			"subagent_type": object{"type": "string", "description": "A role."}, "model": object{"type": "string", "description": "Default: yours."},
 			"run_in_background": object{"type": "boolean", "description": "Returns its id at once. You are not notified, and it is stopped when you finish, so wait for it with " + ResultTool + "."},

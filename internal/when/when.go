@@ -27,9 +27,9 @@ type Times struct {
 var (
 	cronParser = cron.NewParser(cron.SecondOptional | cron.Minute | cron.Hour | cron.Dom | cron.Month | cron.Dow | cron.Descriptor)
 	zonePrefix = regexp.MustCompile(`(?i)^(?:CRON_)?TZ=(\S*)\s*`)
-	span       = regexp.MustCompile(`^(\+?)(?:(\d{1,4})d)?((?:[\d.]+[hms])*)$`)
-	// sunday matches a last field that has 7 for Sunday, alone or at the end of a range.
-	sunday     = regexp.MustCompile(`([ ,])(?:([0-6])-)?7(,\S*)?$`)
+	span       = regexp.MustCompile(`^(\+?)(?:(\d{1,4})d)?((?:\d{1,5}(?:\.\d+)?[hms])*)$`)
+	// toSunday matches days of the week that end in 7, which the parser knows only as 0.
+	toSunday   = regexp.MustCompile(`^(?:([0-7])-)?7(?:/([1-7]))?$`)
 	isoLayouts = []string{time.RFC3339, "2006-01-02T15:04Z07:00", "2006-01-02T15:04:05", "2006-01-02T15:04", time.DateOnly}
 )
 
@@ -60,7 +60,7 @@ func Parse(spec, zone string, from time.Time) (Times, error) {
 		}
 		return t, nil
 	}
-	parsed, err := cronParser.Parse(sunday.ReplaceAllStringFunc(strings.ToLower(spec), sundayAsZero))
+	parsed, err := cronParser.Parse(sundayAsZero(strings.ToLower(spec)))
 	if t.cron, _ = parsed.(*cron.SpecSchedule); t.cron == nil && len(strings.Fields(spec)) >= 5 {
 		return t, fmt.Errorf("%q is not cron (%w); %s", spec, err, forms)
 	} else if t.cron == nil {
@@ -69,12 +69,22 @@ func Parse(spec, zone string, from time.Time) (Times, error) {
 	return t, nil
 }
 
-func sundayAsZero(field string) string {
-	parts := sunday.FindStringSubmatch(field)
-	if parts[2] != "" {
-		return parts[1] + parts[2] + "-6,0" + parts[3]
+func sundayAsZero(spec string) string {
+	at := strings.LastIndex(spec, " ") + 1
+	var days []string
+	for item := range strings.SplitSeq(spec[at:], ",") {
+		parts := toSunday.FindStringSubmatch(item)
+		if parts == nil {
+			days = append(days, item)
+			continue
+		}
+		first, _ := strconv.Atoi(cmp.Or(parts[1], "7"))
+		step, _ := strconv.Atoi(cmp.Or(parts[2], "1"))
+		for day := first; day <= 7; day += step {
+			days = append(days, strconv.Itoa(day%7))
+		}
 	}
-	return parts[1] + "0" + parts[3]
+	return spec[:at] + strings.Join(days, ",")
 }
 
 // After returns the first tick later than now, or false if there is none.

@@ -23,6 +23,7 @@ func TestTicks(t *testing.T) {
 		{"0 0 7 * 7", "UTC", "10-27 00:00:00, 11-03 00:00:00, 11-07 00:00:00"},
 		{"30 2 * * *", "Europe/Berlin", "10-26 00:30:00, 10-27 00:30:00, 10-28 01:30:00"},
 		{"30 * 27 * *", "Europe/Berlin", "10-26 22:30:00, 10-26 23:30:00, 10-27 00:30:00"},
+		{"0 0 * * 1-7/3", "UTC", "10-27 00:00:00, 10-28 00:00:00, 10-31 00:00:00"},
 		{"@daily", "UTC", "10-26 00:00:00, 10-27 00:00:00, 10-28 00:00:00"},
 		{"0 0 30 2 *", "", ""},
 	} {
@@ -46,7 +47,7 @@ func TestIntervalKeepsItsBeatAfterMissedTicks(t *testing.T) {
 
 func TestBadTimesNameTheirFault(t *testing.T) {
 	for spec, want := range map[string]string{
-		"tomorrow": "is not a time", "5": "is not a time", "-5m": "is not a time", "0s": "less than a second", "+": "less than a second",
+		"tomorrow": "is not a time", "5": "is not a time", "1d1..5h": "is not a time", "-5m": "is not a time", "0s": "less than a second", "+": "less than a second",
 		"61 * * * *": "is not cron", "TZ=Mars 5m": "not a time zone", "TZ=UTC": "give cron", "TZ=UTC TZ=UTC": "is not a time",
 	} {
 		if _, err := Parse(spec, "", from); err == nil || !strings.Contains(err.Error(), want) {

@@ -98,6 +98,10 @@ type Launch struct {
 	Dedicated bool     `json:"dedicated,omitempty"`
 	Session   Session  `json:"session"`
 
+	// TakesTurns says that the writers among the run and its descendants take leases.
+	// Ground holds the checkouts that its ancestors have to themselves.
+	TakesTurns bool     `json:"takesTurns,omitempty"`
+	Ground     []string `json:"ground,omitempty"`
 	// Supplied says that the files of the run's project counted.
 	Supplied bool `json:"supplied,omitempty"`
 	// RoleProject is the project that supplied the role, if one did.

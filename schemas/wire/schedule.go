@@ -29,11 +29,18 @@ const Clock Address = "pifleet.actor.clock"
 type Order struct {
 	Schedule schemas.Schedule        `json:"schedule"`
 	Request  schemas.ScheduleRequest `json:"request"`
+	// Unread counts the latest runs whose results were still undelivered at the next tick.
+	Unread int `json:"unread,omitempty"`
 }
 
 // Unschedule removes a schedule. Reply: Done, or Refused.
 type Unschedule struct {
 	ID string `json:"id"`
+}
+
+// Hold keeps the clock from ticking for a while, so that a fleet that is to stop comes to rest.
+type Hold struct {
+	ForMs int64 `json:"forMs"`
 }
 
 // Timetable asks for all schedules. Reply: schemas.Schedules.

@@ -44,6 +44,7 @@ func Messages() []any {
 		Accepted{},
 		Steer{},
 		Proceed{},
+		Vacated{},
 		Warm{},
 		Done{},
 		Found{},
@@ -68,6 +69,7 @@ func Messages() []any {
 		Order{},
 		Unschedule{},
 		Timetable{},
+		Hold{},
 		schemas.Schedule{},
 		schemas.Schedules{},
 	}

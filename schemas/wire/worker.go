@@ -40,6 +40,11 @@ type Proceed struct {
 	Pause   int     `json:"pause"`
 }
 
+// Vacated tells a child that is Closing that its own children have all ended.
+type Vacated struct {
+	Attempt Attempt `json:"attempt"`
+}
+
 // Warm asks a worker to have a host ready for a run like this one. Reply: Done.
 type Warm struct {
 	Project string `json:"project"`
@@ -81,6 +86,8 @@ type Progress struct {
 	// each it makes no request until it has said that it is Ready, and got a Proceed.
 	Pause int  `json:"pause"`
 	Ready bool `json:"ready"`
+	// Closing says that the child will remove its worktree once it is Vacated, as its children may be working there.
+	Closing bool `json:"closing"`
 	// These are a workflow's.
 	Steps  *schemas.Tally  `json:"steps"`
 	Phase  string          `json:"phase"`

@@ -59,6 +59,8 @@ func (r *Roster) Receive(c actor.Context, msg any, replyTo wire.Address) {
 		r.forward(c, m.Attempt, m)
 	case wire.Proceed:
 		r.forward(c, m.Attempt, m)
+	case wire.Vacated:
+		r.forward(c, m.Attempt, m)
 	case wire.Answer:
 		r.forward(c, m.Attempt, m)
 	case *actor.Terminated:
