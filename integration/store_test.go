@@ -38,6 +38,8 @@ func TestFullDiskAcknowledgesNothingFalselyAndLosesNothing(t *testing.T) {
 	wantContains(t, refused.stderr, "store_error", "file too large", "make room")
 	w.awaitExit(daemon)
 	w.shell("ulimit -S -f 0; pifleet ls").exits(4, "did not start", "file too large", "make room")
+	// An actor whose write fails is meant to crash.
+	check(t, os.Remove(w.agent.Log()))
 
 	gate.open()
 	wantAnswer(t, w.ask("wait", active), gateAnswer)
