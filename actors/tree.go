@@ -11,6 +11,7 @@
 //	   └─ host ×n
 //
 // The first five are siblings because restarting an actor stops its children.
+// In a cluster the leader runs the first three, and every process the others.
 package actors
 
 import (
@@ -28,19 +29,18 @@ import (
 	"github.com/pifleet/pifleet/actors/scheduler"
 	"github.com/pifleet/pifleet/actors/worker"
 	"github.com/pifleet/pifleet/actors/workflow"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 const workerName = "local"
 
-// Env is what the actors need from the daemon.
-type Env = shell.Env
-
 // Tree is the running actors.
 type Tree struct {
-	env    Env
-	system *actor.ActorSystem
-	root   *actor.PID
+	env      fleetenv.Env
+	branches []branch
+	system   *actor.ActorSystem
+	root     *actor.PID
 	// failed ends when an actor cannot be kept running.
 	failed context.Context
 	fail   context.CancelCauseFunc
@@ -49,10 +49,59 @@ type Tree struct {
 	unlisten           []func()
 }
 
-// Start returns once the fleet has read the store and has settled every run
-// that an earlier daemon left active.
-func Start(ctx context.Context, env Env) (*Tree, error) {
-	t := &Tree{env: env, listening: make(chan struct{}), stopped: make(chan struct{})}
+// branch is one of the siblings, with the addresses that it listens at.
+type branch struct {
+	name      string
+	props     *actor.Props
+	addresses []wire.Address
+}
+
+func control(env fleetenv.Env) []branch {
+	return []branch{
+		{"fleet", fleet.New(env), []wire.Address{wire.Fleet}},
+		{"scheduler", scheduler.New(env), []wire.Address{wire.Scheduler}},
+		{"clock", clock.New(env), []wire.Address{wire.Clock}},
+	}
+}
+
+func conductor(env fleetenv.Env, name string) branch {
+	return branch{"conductor", workflow.New(env, name), []wire.Address{wire.WorkerAt(name), wire.Workers}}
+}
+
+func capacity(env fleetenv.Env, name string) branch {
+	return branch{"worker", worker.New(env, name), []wire.Address{wire.WorkerAt(name), wire.Workers}}
+}
+
+// Start starts the whole tree. It returns once the fleet has read the store and
+// has taken up every run that an earlier daemon left active.
+func Start(ctx context.Context, env fleetenv.Env) (*Tree, error) {
+	// A worker reports to the fleet before it answers, so the census follows the reconciliation.
+	return grow(ctx, env, append(control(env), conductor(env, wire.Conductor), capacity(env, workerName)),
+		question{wire.WorkerAt(workerName), wire.RollCall{}}, question{wire.WorkerAt(wire.Conductor), wire.RollCall{}}, question{wire.Fleet, wire.Census{}})
+}
+
+// Lead starts the first three, for one term of a cluster's leader. It returns once the fleet has read the store.
+func Lead(ctx context.Context, env fleetenv.Env) (*Tree, error) {
+	return grow(ctx, env, control(env), question{wire.Fleet, wire.Census{}})
+}
+
+// Work starts the conductor and, if it is to take children, the worker, for one term of a seat.
+func Work(ctx context.Context, env fleetenv.Env, children bool) (*Tree, error) {
+	branches := []branch{conductor(env, wire.ConductorOf(env.Seat))}
+	if children {
+		branches = append(branches, capacity(env, env.Seat))
+	}
+	return grow(ctx, env, branches)
+}
+
+type question struct {
+	to  wire.Address
+	msg any
+}
+
+// grow returns once each question has been answered.
+func grow(ctx context.Context, env fleetenv.Env, branches []branch, questions ...question) (*Tree, error) {
+	t := &Tree{env: env, branches: branches, listening: make(chan struct{}), stopped: make(chan struct{})}
 	t.failed, t.fail = context.WithCancelCause(context.Background())
 	t.system = actor.NewActorSystem(
 		// protoactor would log undelivered messages whole, environments included.
@@ -65,18 +114,12 @@ func Start(ctx context.Context, env Env) (*Tree, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(t.failed, cancel)()
-	// A worker reports to the fleet before it answers, so the census follows the reconciliation.
-	_, err := env.Bridge.Ask(ctx, wire.WorkerAt(workerName), wire.RollCall{})
-	if err == nil {
-		_, err = env.Bridge.Ask(ctx, wire.WorkerAt(wire.Conductor), wire.RollCall{})
-	}
-	if err == nil {
-		_, err = env.Bridge.Ask(ctx, wire.Fleet, wire.Census{})
-	}
-	if err != nil {
-		err = errors.Join(context.Cause(t.failed), err)
-		t.Stop()
-		return nil, err
+	for _, q := range questions {
+		if _, err := env.Bridge.Ask(ctx, q.to, q.msg); err != nil {
+			err = errors.Join(context.Cause(t.failed), err)
+			t.Stop()
+			return nil, err
+		}
 	}
 	return t, nil
 }
@@ -85,11 +128,9 @@ func (t *Tree) supervise(c actor.Context) {
 	switch m := c.Message().(type) {
 	case *actor.Started:
 		defer close(t.listening)
-		t.spawn(c, "fleet", fleet.New(t.env), wire.Fleet)
-		t.spawn(c, "scheduler", scheduler.New(t.env), wire.Scheduler)
-		t.spawn(c, "clock", clock.New(t.env), wire.Clock)
-		t.spawn(c, "conductor", workflow.New(t.env), wire.WorkerAt(wire.Conductor), wire.Workers)
-		t.spawn(c, "worker", worker.New(t.env, workerName), wire.WorkerAt(workerName), wire.Workers)
+		for _, b := range t.branches {
+			t.spawn(c, b.name, b.props, b.addresses...)
+		}
 	case *actor.Terminated:
 		t.fail(fmt.Errorf("the actor %s keeps failing; see %s", m.Who.Id, t.env.Home.Log()))
 	case *actor.Stopping:

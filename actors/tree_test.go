@@ -16,14 +16,14 @@ import (
 	"github.com/nats-io/nats.go"
 	"go.uber.org/goleak"
 
-	"github.com/pifleet/pifleet/internal/api"
-
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/bus/bridge"
 	"github.com/pifleet/pifleet/bus/broker"
 	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/api"
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/internal/procs"
@@ -50,7 +50,7 @@ func must[T any](value T, err error) T {
 // rig is the whole daemon in this process, with a cap of one and real Pi.
 type rig struct {
 	*testing.T
-	env   Env
+	env   fleetenv.Env
 	conn  *nats.Conn
 	tree  *Tree
 	model *scripted.Server
@@ -85,8 +85,8 @@ func newRig(t *testing.T) *rig {
 	t.Cleanup(server.Close)
 	r.conn = must(server.Connect())
 	t.Cleanup(r.conn.Close)
-	r.env = Env{Home: dir, Config: &config.Reader{Home: dir}, Scope: must(procs.ScopeOf(dir.State())), Bridge: bridge.New(r.conn, log), Ledger: must(ledger.Open(t.Context(), r.conn)), Log: log}
-	service := must(api.Start(api.Env{Home: dir, Config: r.env.Config, Conn: r.conn, Bridge: r.env.Bridge, Ledger: r.env.Ledger, Scope: r.env.Scope, Log: log}))
+	r.env = fleetenv.Env{Home: dir, Config: &config.Reader{Home: dir}, Scope: must(procs.ScopeOf(dir.State())), Bridge: bridge.New(r.conn, log), Ledger: must(ledger.Open(t.Context(), r.conn)), Log: log}
+	service := must(api.Start(api.Env{Env: r.env, Conn: r.conn}))
 	t.Cleanup(func() { service.Close(nil) })
 	return r
 }

@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/micro"
 
+	"github.com/pifleet/pifleet/internal/cluster"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/schemas"
@@ -36,6 +37,7 @@ type Options struct {
 	// Binary starts the daemon. It defaults to pifleet on PATH.
 	Binary string
 	// NoStart makes the client fail with the code DaemonStopped rather than start a daemon.
+	// A cluster's controller is never started.
 	NoStart bool
 }
 
@@ -45,6 +47,8 @@ type Options struct {
 type Client struct {
 	dir    home.Dir
 	binary string
+	// site is nil unless the config names a NATS server.
+	site *site
 
 	mu     sync.Mutex
 	policy launch.Policy
@@ -59,6 +63,9 @@ func Connect(ctx context.Context, options Options) (*Client, error) {
 		return nil, err
 	}
 	c := &Client{dir: dir, binary: cmp.Or(options.Binary, "pifleet"), policy: launch.OnDemand}
+	if c.site, err = siteOf(dir); err != nil {
+		return nil, err
+	}
 	if options.NoStart {
 		c.policy = launch.Never
 	}
@@ -88,7 +95,7 @@ var errLost = errors.New("lost the daemon")
 
 // connected calls use with a live connection, and again for as long as it is lost.
 func (c *Client) connected(ctx context.Context, use func(*nats.Conn) error) error {
-	for failures := 0; ; failures++ {
+	for lost := time.Duration(0); ; lost += retryPause {
 		began := time.Now()
 		conn, err := c.connection(ctx)
 		if err == nil {
@@ -100,9 +107,13 @@ func (c *Client) connected(ctx context.Context, use func(*nats.Conn) error) erro
 			return err
 		}
 		if time.Since(began) > outage {
-			failures = 0
+			lost = 0
 		}
-		if time.Duration(failures)*retryPause > outage {
+		if c.site != nil {
+			if lost, err = c.site.bear(ctx, conn, lost, began, err); err != nil {
+				return err
+			}
+		} else if lost > outage {
 			return schemas.Errorf(schemas.Unavailable, "%v; see %s", err, c.dir.Log())
 		}
 		select {
@@ -121,6 +132,13 @@ func (c *Client) connection(ctx context.Context) (*nats.Conn, error) {
 	}
 	if c.conn != nil && !c.conn.IsClosed() {
 		return c.conn, nil
+	}
+	if c.site != nil {
+		conn, err := c.site.dial(c.conn != nil)
+		if err == nil {
+			c.conn = conn
+		}
+		return conn, err
 	}
 	access, err := launch.Ensure(ctx, c.dir, c.binary, c.policy)
 	if err != nil {
@@ -149,7 +167,7 @@ func call[Reply any](ctx context.Context, c *Client, verb schemas.Verb, request 
 	if err != nil {
 		return reply, err
 	}
-	err = c.connected(ctx, func(conn *nats.Conn) error {
+	send := func(conn *nats.Conn) error {
 		bounded, cancel := context.WithTimeout(ctx, hold+replyTimeout)
 		defer cancel()
 		msg, err := conn.RequestWithContext(bounded, APISubject(verb), body)
@@ -158,6 +176,8 @@ func call[Reply any](ctx context.Context, c *Client, verb schemas.Verb, request 
 			return fmt.Errorf("%w: %w", errLost, err)
 		case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
 			return schemas.Errorf(schemas.Unavailable, "the daemon did not answer %s in time; see %s", verb, c.dir.Log())
+		case errors.Is(err, nats.ErrMaxPayload):
+			return cluster.TooLarge(conn)
 		case err != nil:
 			return err
 		case msg.Header.Get(micro.ErrorCodeHeader) != "":
@@ -165,7 +185,11 @@ func call[Reply any](ctx context.Context, c *Client, verb schemas.Verb, request 
 		default:
 			return json.Unmarshal(msg.Data, &reply)
 		}
-	})
+	}
+	err = c.connected(ctx, send)
+	if c.site != nil {
+		err = c.withSteward(ctx, err, func() error { return c.connected(ctx, send) })
+	}
 	return reply, err
 }
 

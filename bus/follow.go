@@ -141,7 +141,8 @@ func (t *tail) stream(ctx context.Context, conn *nats.Conn) error {
 		case errors.Is(err, nats.ErrSlowConsumer):
 			err = t.catchUp(ctx)
 		case err != nil:
-		case json.Unmarshal(msg.Data, &live) == nil && live.Offset == t.offset:
+		case json.Unmarshal(msg.Data, &live) == nil && (live.Offset == t.offset || live.Rewinds && live.Offset < t.offset):
+			t.offset = live.Offset
 			err = t.write(live.Text)
 		case live.Offset+int64(len(live.Text)) > t.offset:
 			err = t.catchUp(ctx)

@@ -21,7 +21,7 @@ func (c *Client) Schedule(ctx context.Context, request schemas.ScheduleRequest) 
 		request.Workflow = new(*request.Workflow)
 	}
 	caller := cmp.Or(request.Caller(), &schemas.Caller{})
-	if err := locate(caller); err != nil {
+	if err := c.locate(caller); err != nil {
 		return schedule, err
 	}
 	err = c.lendEnv(caller, func() (bool, error) {

@@ -32,7 +32,7 @@ func (c *Client) Workflow(ctx context.Context, request schemas.WorkflowRequest) 
 
 // Preview describes the workflow that a request would run, and runs none of it.
 func (c *Client) Preview(ctx context.Context, request schemas.WorkflowRequest) (schemas.Workflow, error) {
-	if err := locate(&request.Caller); err != nil {
+	if err := c.locate(&request.Caller); err != nil {
 		return schemas.Workflow{}, err
 	}
 	return call[schemas.Workflow](ctx, c, schemas.VerbPreview, request, 0)
@@ -46,7 +46,7 @@ func (c *Client) Steps(ctx context.Context, id string) ([]schemas.Step, error) {
 
 // start completes the caller within a request, and sends that.
 func (c *Client) start(ctx context.Context, verb schemas.Verb, request any, caller *schemas.Caller) (run schemas.Run, err error) {
-	if err := locate(caller); err != nil {
+	if err := c.locate(caller); err != nil {
 		return run, err
 	}
 	err = c.lendEnv(caller, func() (bool, error) {
@@ -56,8 +56,8 @@ func (c *Client) start(ctx context.Context, verb schemas.Verb, request any, call
 	return run, err
 }
 
-func locate(caller *schemas.Caller) (err error) {
-	if caller.Cwd != "" {
+func (c *Client) locate(caller *schemas.Caller) (err error) {
+	if caller.Machine = cmp.Or(caller.Machine, c.Machine()); caller.Cwd != "" {
 		return nil
 	}
 	if caller.Cwd, err = os.Getwd(); err != nil {
@@ -90,7 +90,7 @@ func (c *Client) Resume(ctx context.Context, request schemas.ResumeRequest) (sen
 // lendEnv gives a caller without one, or a run to take one from, this process's environment for the length
 // of a request, and for good unless it is certain that no run needs it.
 func (c *Client) lendEnv(caller *schemas.Caller, request func() (needed bool, err error)) (err error) {
-	if caller.Env != "" || caller.Run != "" {
+	if caller.Machine = cmp.Or(caller.Machine, c.Machine()); caller.Env != "" || caller.Run != "" || c.site != nil && caller.Machine != c.Machine() {
 		_, err = request()
 		return err
 	}
@@ -100,7 +100,7 @@ func (c *Client) lendEnv(caller *schemas.Caller, request func() (needed bool, er
 	needed, err := request()
 	if err != nil {
 		refused, ok := errors.AsType[*schemas.Error](err)
-		needed = !ok || refused.Code == schemas.Unavailable || refused.Code == schemas.StoreError
+		needed = !ok || refused.Code == schemas.Unavailable || refused.Code == schemas.StoreError || refused.Code == schemas.MachineAway
 	}
 	if !needed {
 		_ = envfile.Remove(c.dir, caller.Env)
@@ -192,12 +192,14 @@ func (c *Client) Status(ctx context.Context) (schemas.Status, error) {
 	return call[schemas.Status](ctx, c, schemas.VerbStatus, schemas.StatusRequest{}, 0)
 }
 
-// Stop ends the daemon and returns its last status once its process is gone.
+// Stop ends the daemon, or a cluster's leader, and returns its last status: on this machine, once its process is gone.
 func (c *Client) Stop(ctx context.Context, whenActive schemas.WhenActive) (schemas.Status, error) {
 	for {
 		status, err := call[schemas.Status](ctx, c, schemas.VerbStop, schemas.StopRequest{WhenActive: whenActive, Run: os.Getenv(procs.RunVariable)}, 0)
 		if err == nil {
-			c.hangUp()
+			if c.hangUp(); status.Cluster != nil && status.Cluster.Machine != c.Machine() {
+				return status, nil
+			}
 			return status, launch.AwaitExit(ctx, status.PID)
 		}
 		if refused, ok := errors.AsType[*schemas.Error](err); !ok || refused.Code != schemas.RunsActive || whenActive != schemas.StopWait {

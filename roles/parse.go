@@ -83,6 +83,8 @@ func (d *draft) set(f field) (err error) {
 		}
 	case "host":
 		err = config.Choice(&d.Host, f.key, scalar(f))
+	case "workerlabels":
+		err = d.setLabels(f)
 	case "maxturns":
 		err = config.Whole(&d.MaxTurns, f.key, scalar(f), 0, schemas.MaxMaxTurns)
 	case "timeoutms":
@@ -95,6 +97,22 @@ func (d *draft) set(f field) (err error) {
 		err = config.Choice(&d.Workspace, f.key, renamed(f, map[string]string{"off": "shared", "none": "shared", "false": "shared"}))
 	default:
 		return cmp.Or(d.setKnowledge(key, f), d.setAbilities(key, f))
+	}
+	return err
+}
+
+// setLabels reads a mapping, or a list of key=value.
+func (d *draft) setLabels(f field) (err error) {
+	var pairs []string
+	if mapping, ok := scalar(f).(map[string]any); ok {
+		for key, value := range mapping {
+			pairs = append(pairs, fmt.Sprint(key, "=", value))
+		}
+	} else if pairs, err = f.list(); err != nil {
+		return err
+	}
+	for _, pair := range slices.Sorted(slices.Values(pairs)) {
+		err = cmp.Or(err, config.Label(&d.Labels, pair))
 	}
 	return err
 }

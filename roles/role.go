@@ -35,6 +35,8 @@ type Role struct {
 	Context    schemas.ContextMode `json:"context,omitempty"`
 	Workspace  schemas.Workspace   `json:"workspace,omitempty"`
 	Background *bool               `json:"background,omitempty"`
+	// Labels are what a cluster's worker must have.
+	Labels map[string]string `json:"workerLabels,omitempty"`
 
 	Prompt         string      `json:"prompt"`
 	ReplacePrompt  bool        `json:"replacePrompt"`

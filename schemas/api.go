@@ -47,35 +47,37 @@ const DefaultWaitMs = 30 * 60 * 1000
 
 // SpawnRequest starts a run. The reply is the Run, sent once it is stored.
 type SpawnRequest struct {
-	Task        string      `json:"task" jsonschema:"What the child is to do. At most 1 MiB."`
-	Role        string      `json:"role,omitempty" maxLength:"200" jsonschema:"Default: the role that agent names, else general."`
-	Agent       string      `json:"agent,omitempty" pattern:"^[a-zA-Z0-9][a-zA-Z0-9._-]{0,63}$" jsonschema:"A name of up to 64 letters, digits, dots, dashes and underscores."`
-	Title       string      `json:"title,omitempty" maxLength:"1000"`
-	Cwd         string      `json:"cwd,omitempty" maxLength:"4096" jsonschema:"Absolute, or relative to caller.cwd. Default: caller.cwd, else the home directory."`
-	Model       string      `json:"model,omitempty" maxLength:"500" jsonschema:"Exact provider/id. Default: the ladder's, the role's, the caller's, then Pi's."`
-	Thinking    Thinking    `json:"thinking,omitempty"`
-	Background  *bool       `json:"background,omitempty" jsonschema:"Default: the tool set's, and without one true. A foreground run is cancelled after 15 s without an attending wait."`
-	TimeoutMs   int64       `json:"timeoutMs,omitempty" min:"0" max:"86400000" jsonschema:"Counted from the start, not from the queue."`
-	MaxTurns    int         `json:"maxTurns,omitempty" min:"0" max:"10000"`
-	Host        HostMode    `json:"host,omitempty"`
-	WhenFull    WhenFull    `json:"whenFull,omitempty"`
-	MaxRetries  *int        `json:"maxRetries,omitempty" min:"0" max:"5" jsonschema:"How often the child goes on after an interruption or a transient failure."`
-	MaxCost     float64     `json:"maxCost,omitempty" min:"0" jsonschema:"US dollars. It can only lower the role's and the config's limit."`
-	Difficulty  int         `json:"difficulty,omitempty" min:"0" max:"5" jsonschema:"Picks a rung of the role's ladder. Default 3."`
-	Context     ContextMode `json:"context,omitempty" jsonschema:"summary hands over caller.conversation."`
-	Workspace   Workspace   `json:"workspace,omitempty"`
-	AgentScope  AgentScope  `json:"agentScope,omitempty" jsonschema:"Whose role files count, beside the built-in roles. Default both."`
-	Isolated    bool        `json:"isolated,omitempty" jsonschema:"Gives the child no extensions and no skills."`
-	Toolset     Toolset     `json:"toolset,omitempty" jsonschema:"Whose defaults apply, and in whose words results come. Default run."`
-	Owner       string      `json:"owner,omitempty" maxLength:"200" jsonschema:"The id of the Pi session whose inbox gets the result."`
-	ParentRunID string      `json:"parentRunId,omitempty" maxLength:"200"`
-	RequestID   string      `json:"requestId,omitempty" maxLength:"1000" jsonschema:"A repeat returns the run that the first request made."`
-	Caller      Caller      `json:"caller,omitzero"`
+	Task        string            `json:"task" jsonschema:"What the child is to do. At most 1 MiB."`
+	Role        string            `json:"role,omitempty" maxLength:"200" jsonschema:"Default: the role that agent names, else general."`
+	Agent       string            `json:"agent,omitempty" pattern:"^[a-zA-Z0-9][a-zA-Z0-9._-]{0,63}$" jsonschema:"A name of up to 64 letters, digits, dots, dashes and underscores."`
+	Title       string            `json:"title,omitempty" maxLength:"1000"`
+	Cwd         string            `json:"cwd,omitempty" maxLength:"4096" jsonschema:"Absolute, or relative to caller.cwd. Default: caller.cwd, else the home directory."`
+	Model       string            `json:"model,omitempty" maxLength:"500" jsonschema:"Exact provider/id. Default: the ladder's, the role's, the caller's, then Pi's."`
+	Thinking    Thinking          `json:"thinking,omitempty"`
+	Background  *bool             `json:"background,omitempty" jsonschema:"Default: the tool set's, and without one true. A foreground run is cancelled after 15 s without an attending wait."`
+	TimeoutMs   int64             `json:"timeoutMs,omitempty" min:"0" max:"86400000" jsonschema:"Counted from the start, not from the queue."`
+	MaxTurns    int               `json:"maxTurns,omitempty" min:"0" max:"10000"`
+	Host        HostMode          `json:"host,omitempty"`
+	WhenFull    WhenFull          `json:"whenFull,omitempty"`
+	MaxRetries  *int              `json:"maxRetries,omitempty" min:"0" max:"5" jsonschema:"How often the child goes on after an interruption or a transient failure."`
+	MaxCost     float64           `json:"maxCost,omitempty" min:"0" jsonschema:"US dollars. It can only lower the role's and the config's limit."`
+	Difficulty  int               `json:"difficulty,omitempty" min:"0" max:"5" jsonschema:"Picks a rung of the role's ladder. Default 3."`
+	Context     ContextMode       `json:"context,omitempty" jsonschema:"summary hands over caller.conversation."`
+	Workspace   Workspace         `json:"workspace,omitempty"`
+	AgentScope  AgentScope        `json:"agentScope,omitempty" jsonschema:"Whose role files count, beside the built-in roles. Default both."`
+	Labels      map[string]string `json:"labels,omitempty" jsonschema:"In a cluster: what the worker must have, beside the role's worker_labels."`
+	Isolated    bool              `json:"isolated,omitempty" jsonschema:"Gives the child no extensions and no skills."`
+	Toolset     Toolset           `json:"toolset,omitempty" jsonschema:"Whose defaults apply, and in whose words results come. Default run."`
+	Owner       string            `json:"owner,omitempty" maxLength:"200" jsonschema:"The id of the Pi session whose inbox gets the result."`
+	ParentRunID string            `json:"parentRunId,omitempty" maxLength:"200"`
+	RequestID   string            `json:"requestId,omitempty" maxLength:"1000" jsonschema:"A repeat returns the run that the first request made."`
+	Caller      Caller            `json:"caller,omitzero"`
 }
 
 // Caller is what a client reports about itself, for the child to inherit.
 type Caller struct {
 	Cwd          string   `json:"cwd,omitempty" maxLength:"4096"`
+	Machine      string   `json:"machine,omitempty" pattern:"^[a-z0-9][a-z0-9-]{0,63}$" jsonschema:"In a cluster: the machine that has cwd and env, as status names it. Default: the leader's."`
 	Trusted      *bool    `json:"trusted,omitempty" jsonschema:"The caller's trust decision for its own cwd. Default: Pi's trust store."`
 	WholeProject bool     `json:"wholeProject,omitempty" jsonschema:"Extends trusted to the whole project around cwd."`
 	CanAsk       bool     `json:"canAsk,omitempty" jsonschema:"Has a spawn refused with trust_needed or confirmation_needed where a human should decide."`
@@ -181,6 +183,7 @@ type Status struct {
 	MaxCostPerDay float64           `json:"maxCostPerDay,omitempty"`
 	BackingOff    map[string]string `json:"backingOff,omitempty" jsonschema:"The providers on which nothing starts for now, each with the reason."`
 	Warnings      []string          `json:"warnings,omitempty"`
+	Cluster       *Cluster          `json:"cluster,omitempty" jsonschema:"Absent for a fleet on its embedded server."`
 }
 
 // WhenActive says what a stop does about unfinished runs.

@@ -26,6 +26,7 @@ const (
 	UnknownWorkflow    Code = "unknown_workflow"
 	BadWorkflow        Code = "bad_workflow"
 	NotAllowed         Code = "not_allowed"
+	MachineAway        Code = "machine_away"
 	ApprovalNeeded     Code = "approval_needed"
 )
 

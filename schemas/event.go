@@ -66,6 +66,7 @@ type Live struct {
 	Tool    string   `json:"tool,omitempty"`
 	Text    string   `json:"text" jsonschema:"Exactly what the transcript gained."`
 	Offset  int64    `json:"offset" jsonschema:"Where in the transcript the text starts, in bytes."`
+	Rewinds bool     `json:"rewinds,omitempty" jsonschema:"Whatever came at or after this offset before was lost with its worker."`
 }
 
 // Board holds the runs that have just changed, and the fleet's load. It is not stored.

@@ -90,4 +90,11 @@ type Connection struct {
 	User     string `json:"user"`
 	Password string `json:"password"`
 	EnvDir   string `json:"envDir"`
+	// The rest is for a cluster. URL is then a list, with commas, and a User without a Password is a token.
+	Machine string `json:"machine,omitempty"`
+	Creds   string `json:"creds,omitempty"`
+	TLS     bool   `json:"tls,omitempty"`
+	CA      string `json:"ca,omitempty"`
+	Cert    string `json:"cert,omitempty"`
+	Key     string `json:"key,omitempty"`
 }

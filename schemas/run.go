@@ -46,15 +46,17 @@ type Run struct {
 	Phases   []Phase `json:"phases,omitempty" jsonschema:"A script's: those that it declares, then any others that it has entered."`
 	Steps    *Tally  `json:"steps,omitempty"`
 
-	Agent       string    `json:"agent" jsonschema:"The run's name; its role's name unless the caller chose one."`
-	Role        string    `json:"role"`
-	DisplayName string    `json:"displayName,omitempty" jsonschema:"The role's name for people, if it has one."`
-	Title       string    `json:"title,omitempty"`
-	Task        string    `json:"task"`
-	Cwd         string    `json:"cwd"`
-	Project     string    `json:"project" jsonschema:"The directory whose cap the run counts against."`
-	Workspace   Workspace `json:"workspace"`
-	Worktree    *Worktree `json:"worktree,omitempty"`
+	Agent       string            `json:"agent" jsonschema:"The run's name; its role's name unless the caller chose one."`
+	Role        string            `json:"role"`
+	DisplayName string            `json:"displayName,omitempty" jsonschema:"The role's name for people, if it has one."`
+	Title       string            `json:"title,omitempty"`
+	Task        string            `json:"task"`
+	Cwd         string            `json:"cwd"`
+	Project     string            `json:"project" jsonschema:"The directory whose cap the run counts against."`
+	Workspace   Workspace         `json:"workspace"`
+	Worktree    *Worktree         `json:"worktree,omitempty"`
+	Machine     string            `json:"machine,omitempty" jsonschema:"In a cluster: the caller's machine. The run's paths are that one's, wherever it ran."`
+	Labels      map[string]string `json:"labels,omitempty" jsonschema:"What its worker must have."`
 
 	Model          string  `json:"model,omitempty" jsonschema:"As requested until the child runs, then as Pi reports it."`
 	RequestedModel string  `json:"requestedModel,omitempty" jsonschema:"What routing chose. Absent if that was left to Pi."`
@@ -108,6 +110,7 @@ type Worktree struct {
 	Checkout string `json:"checkout" jsonschema:"The root of the checkout that it was made from."`
 	Base     string `json:"base" jsonschema:"The checkout's HEAD at the spawn. The patch applies to this commit."`
 	Dirty    bool   `json:"dirty" jsonschema:"Whether the checkout had uncommitted edits, which the worktree lacks."`
+	Remote   string `json:"remote,omitempty" jsonschema:"Where other machines fetch the base. Absent if the run must stay on its caller's."`
 }
 
 // Changes is the size of a patch.

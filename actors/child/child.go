@@ -3,6 +3,7 @@
 package child
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"sync/atomic"
@@ -14,6 +15,7 @@ import (
 	"github.com/pifleet/pifleet/actors/internal/shell"
 	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/files"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
@@ -22,14 +24,17 @@ import (
 
 // New describes the actor of one attempt, as a child of its worker. A restart
 // interrupts the attempt rather than repeat it, since its tools may have run.
-func New(env shell.Env, start wire.Start) *actor.Props {
+func New(env fleetenv.Env, start wire.Start) *actor.Props {
 	var begun atomic.Bool
-	attempt := start.Attempt
+	attempt, held := start.Attempt, &local.Files{Env: env, Start: start}
+	if start.Machine != env.Machine {
+		start = abroad(env.Home, start)
+	}
 	session := fmt.Sprintf("%s/%d/%d", attempt.RunID, attempt.Generation, attempt.Number)
 	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
 		began := time.Now()
 		return &child{
-			env: env, life: life, start: start, session: session, restarted: begun.Swap(true),
+			env: env, life: life, files: held, start: start, session: session, restarted: begun.Swap(true),
 			folder: artifacts.Of(env.Home, attempt.RunID), marker: env.Scope.Run(attempt.RunID, attempt.Generation),
 			core: newCore(start, session, func() time.Duration { return time.Since(began) }), began: began, stopPreparing: func() {},
 		}
@@ -37,7 +42,7 @@ func New(env shell.Env, start wire.Start) *actor.Props {
 }
 
 type child struct {
-	env       shell.Env
+	env       fleetenv.Env
 	life      *shell.Life
 	start     wire.Start
 	session   string
@@ -46,6 +51,10 @@ type child struct {
 	marker    procs.Marker
 	core      *core
 	began     time.Time
+	files     *local.Files
+	// These two are for queued jobs. stale says that any worktree here is a lost attempt's, and behind the patch.
+	stale   bool
+	unready *schemas.Error
 	// stopPreparing cuts short a slow checkout.
 	stopPreparing context.CancelFunc
 }
@@ -54,6 +63,9 @@ func (c *child) Receive(ctx actor.Context, msg any, _ wire.Address) {
 	if _, ok := msg.(*actor.Started); ok {
 		if msg = (begin{}); c.restarted {
 			msg = resumed{}
+		} else {
+			c.stale = c.env.Clustered() && !c.start.Custody.Stranded
+			c.life.Queue(func(ctx context.Context) { c.unready = c.files.Begin(ctx) })
 		}
 	}
 	for _, e := range c.core.apply(msg) {
@@ -71,6 +83,10 @@ func (c *child) perform(ctx actor.Context, e effect) {
 		stop := c.stopPreparing
 		c.life.Queue(func(life context.Context) {
 			defer context.AfterFunc(life, stop)()
+			if err := c.fetch(preparing); err != nil {
+				c.life.Post(wire.Abort{Outcome: wire.Outcome{State: schemas.Queued, Error: err, Unfit: true}})
+				return
+			}
 			open, err := c.prepare(preparing)
 			c.life.Post(prepared{open, err})
 		})
@@ -108,10 +124,12 @@ func (c *child) finish(ctx context.Context, output string) (done finished) {
 	if output != "" || !c.restarted {
 		done.err = files.Replace(path, []byte(output))
 	}
-	done.output, done.truncated = text.Capped(output, c.start.Launch.ResultMaxBytes, c.start.Launch.ResultMaxLines, path)
+	done.output, done.truncated = text.Capped(output, c.start.Launch.ResultMaxBytes, c.start.Launch.ResultMaxLines, cmp.Or(c.start.OutputArtifact, path))
 	if c.start.Worktree != nil {
 		done.changes, done.kept = c.closeWorktree(ctx)
 	}
 	done.elapsed = time.Since(c.began)
+	done.files = c.files.HandOver(ctx)
+	done.files.Stranded = done.files.Stranded || done.files.Shelved && done.kept != nil
 	return done
 }

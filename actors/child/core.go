@@ -2,10 +2,12 @@ package child
 
 import (
 	"cmp"
+	"path/filepath"
 	"strings"
 	"time"
 
 	"github.com/pifleet/pifleet/actors/internal/local"
+	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/transcript"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/hostpipe"
@@ -89,6 +91,7 @@ type (
 		// kept says why the worktree is still there.
 		kept    error
 		elapsed time.Duration
+		files   wire.Handover
 	}
 	retryDue  struct{}
 	deadline  struct{}
@@ -122,6 +125,11 @@ func (c *core) apply(msg any) []effect {
 		c.answer(m)
 	case wire.Proceed:
 		c.proceed(m.Pause)
+	case wire.Permit:
+		if c.phase == open && c.progress.Barred {
+			c.progress.Barred = false
+			c.command(hostpipe.Command{Type: hostpipe.Permit})
+		}
 	case wire.Vacated:
 		if c.phase == vacating {
 			c.cleanUp()
@@ -150,7 +158,9 @@ func (c *core) apply(msg any) []effect {
 func milliseconds(n int64) time.Duration { return time.Duration(n) * time.Millisecond }
 
 func (c *core) begin() {
-	c.write(c.opening())
+	opening := c.opening()
+	opening.Rewinds = c.start.Machine != "" && !c.start.Custody.Stranded && c.start.Attempt.Number > 1
+	c.write(opening)
 	c.mail = c.start.Mail
 	c.emit(after{milliseconds(c.start.Launch.TimeoutMs - c.start.UsedMs), deadline{}})
 	if retry := c.start.Retry; retry.Text != "" {
@@ -168,6 +178,10 @@ func (c *core) prepared(m prepared) {
 		c.abort(wire.Failure(m.err))
 	default:
 		c.phase, c.progress.SessionFile = open, m.open.Opening.SessionFile
+		// A run's paths are those of its caller's machine.
+		if c.start.Machine != "" {
+			c.progress.SessionFile = filepath.Join(filepath.Dir(c.start.OutputArtifact), artifacts.Session)
+		}
 		m.open.Opening.Mail = c.mail
 		c.emit(m.open)
 	}
@@ -261,7 +275,7 @@ func (c *core) settle(m finished) {
 		c.outcome = wire.Unsaved(m.err)
 	}
 	c.phase = settled
-	c.settlement = wire.Settlement{Progress: c.progress, Outcome: c.outcome, Output: m.output, Truncated: m.truncated, Changes: m.changes, ElapsedMs: (m.elapsed - c.clock.queued).Milliseconds()}
+	c.settlement = wire.Settlement{Progress: c.progress, Outcome: c.outcome, Output: m.output, Truncated: m.truncated, Changes: m.changes, Files: m.files, ElapsedMs: (m.elapsed - c.clock.queued).Milliseconds()}
 	c.emit(c.settlement)
 }
 

@@ -72,6 +72,9 @@ func (c *core) frame(m local.Frame) {
 	case hostpipe.Ready:
 		c.progress.Ready, c.clock.readyAt = true, c.clock.elapsed()
 		c.report()
+	case hostpipe.Barred:
+		c.progress.Barred = true
+		c.report()
 	case hostpipe.Compacted:
 		data, _ := json.Marshal(map[string]any{"reason": m.Text, "tokensBefore": m.Tokens, "compactionCount": c.progress.Usage.Compactions})
 		c.emit(wire.Note{Attempt: c.start.Attempt, Type: schemas.EventCompacted, Data: data})

@@ -1,9 +1,11 @@
 package child
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strings"
 
 	"github.com/pifleet/pifleet/actors/internal/local"
@@ -32,12 +34,14 @@ func (c *child) prepare(ctx context.Context) (local.Open, *schemas.Error) {
 		Env:       map[string]string{name: value}, Settings: launch.Session,
 		MaxCost: c.start.MaxCost, CostBefore: c.start.CostBefore, Guarded: c.start.Guarded,
 	}
-	opening.Binary, _ = os.Executable()
+	if opening.Binary, _ = os.Executable(); c.start.Gated {
+		opening.Harmless = harmless
+	}
 	if cause, _, _ := strings.Cut(c.start.Interruption, ";"); cause != "" {
 		opening.Notice = fmt.Sprintf(interruptionNotice, text.Line(cause, 200))
 	}
 	host, failure := local.SharedHost(c.env.Home, launch, c.start.Project)
-	if failure == nil {
+	if failure = cmp.Or(c.unready, failure); failure == nil {
 		failure = c.enter(ctx, &opening)
 	}
 	if failure != nil {
@@ -58,7 +62,17 @@ func (c *child) enter(ctx context.Context, opening *hostpipe.Opening) *schemas.E
 		return local.CheckDirectory(opening.Cwd)
 	}
 	defer c.env.Worktrees.Lock(c.start.Attempt.RunID)()
+	if c.stale {
+		if err := c.worktree().Remove(ctx); err != nil {
+			return schemas.Errorf(schemas.NoWorktree, "cannot remove an old worktree: %v; do that, then resume the run", err)
+		}
+		c.stale = false
+	}
 	dir, restored, err := c.worktree().Open(ctx, opening.Cwd)
+	if err == nil && c.isAbroad() {
+		dir = filepath.Join(dir, c.start.Launch.Below)
+		err = os.MkdirAll(dir, 0o755)
+	}
 	if err != nil {
 		return schemas.Errorf(schemas.NoWorktree, "cannot make a worktree of %s: %s; repair the checkout, then resume the run",
 			c.start.Worktree.Checkout, text.Line(err.Error(), 400))
@@ -71,6 +85,9 @@ func (c *child) enter(ctx context.Context, opening *hostpipe.Opening) *schemas.E
 
 func (c *child) closeWorktree(ctx context.Context) (*schemas.Changes, error) {
 	defer c.env.Worktrees.Lock(c.start.Attempt.RunID)()
+	if c.stale {
+		return nil, nil
+	}
 	return c.worktree().Close(ctx)
 }
 

@@ -6,12 +6,17 @@ import (
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/internal/transcript"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 const activityWidth = 120
 
 // opening is the task, or for a later attempt the reason that there is one.
 func (c *core) opening() schemas.Live {
+	// What the earlier attempts wrote was lost with their machine.
+	if held := c.start.Custody; c.start.Machine != "" && !held.Stranded && held.Shelf == (wire.Shelf{}) {
+		return c.transcript.Task(c.start.Task)
+	}
 	if retry := c.start.Retry; retry.Text != "" {
 		return c.transcript.Note(fmt.Sprintf("%s, in %s", retry.Text, text.Duration(milliseconds(retry.DelayMs))))
 	}

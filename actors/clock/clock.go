@@ -9,7 +9,9 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -20,10 +22,12 @@ const (
 	retryPause = 250 * time.Millisecond
 	// patience is longer than the API takes to refuse.
 	patience = time.Minute
+	// errandPatience is what another machine has to answer, and awayPause how long its schedules then wait.
+	errandPatience, awayPause = 5 * time.Second, 10 * time.Second
 )
 
 // New describes the clock actor, which listens at wire.Clock.
-func New(env shell.Env) *actor.Props {
+func New(env fleetenv.Env) *actor.Props {
 	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
 		return &clock{Env: env, life: life, entries: map[string]*entry{}}
 	})
@@ -31,7 +35,7 @@ func New(env shell.Env) *actor.Props {
 
 // clock does all its work in order beside the mailbox, as each step of it is a write.
 type clock struct {
-	shell.Env
+	fleetenv.Env
 	life    *shell.Life
 	entries map[string]*entry
 	// alarm is the number of the one that counts, and failed is set once the entries may differ from the ledger.
@@ -55,8 +59,9 @@ func (c *clock) Receive(_ actor.Context, msg any, from wire.Address) {
 		if refusal, ok := errors.AsType[*schemas.Error](err); ok {
 			reply = wire.Refused{Error: *refusal}
 		} else if err != nil {
-			c.Bridge.Send(from, wire.Refused{Error: *schemas.Errorf(schemas.StoreError, "%v; check the disk that holds %s", err, c.Home.State())})
-			c.life.Crash(err)
+			if c.Bridge.Send(from, wire.Refused{Error: *c.StoreFailure(err)}); !errors.Is(err, ledger.ErrDeposed) {
+				c.life.Crash(err)
+			}
 			return
 		}
 		c.failed = false
@@ -87,11 +92,13 @@ func (c *clock) handle(ctx context.Context, msg any) (reply any, err error) {
 }
 
 func (c *clock) recover(ctx context.Context) error {
-	err := c.Ledger.EachOrder(ctx, func(order wire.Order, revision uint64) { c.entries[order.Schedule.ID] = &entry{order, revision} })
-	if err != nil {
+	err := c.Ledger.EachOrder(ctx, func(order wire.Order, revision uint64) {
+		c.entries[order.Schedule.ID] = &entry{Order: order, revision: revision}
+	})
+	if err != nil || c.Clustered() {
 		return err
 	}
-	return envfile.PruneKept(c.Home, func(id string) bool { return c.entries[id] != nil })
+	return envfile.Alone.Prune(c.Home, time.Now(), func(id string) bool { return c.entries[id] != nil })
 }
 
 func (c *clock) add(ctx context.Context, order wire.Order) (_ schemas.Schedule, err error) {
@@ -103,7 +110,7 @@ func (c *clock) add(ctx context.Context, order wire.Order) (_ schemas.Schedule, 
 		return order.Schedule, schemas.Errorf(schemas.QueueFull, "the fleet has its limit of %d schedules; remove some with `pifleet schedule rm`", schemas.MaxSchedules)
 	}
 	if caller := order.Request.Caller(); caller.Env != "" {
-		caller.Env, err = envfile.Kept(id), envfile.Copy(c.Home, caller.Env, envfile.Kept(id))
+		caller.Env, err = c.kept(id), c.copyEnv(ctx, caller.Machine, caller.Env, c.kept(id))
 	}
 	if err != nil {
 		return order.Schedule, err
@@ -126,13 +133,31 @@ func (c *clock) remove(ctx context.Context, id string) error {
 		return err
 	}
 	delete(c.entries, id)
-	return envfile.Remove(c.Home, envfile.Kept(id))
+	return c.RemoveEnv(e.Request.Caller().Machine, c.kept(id))
+}
+
+// kept is the reference of a schedule's environment.
+func (c *clock) kept(id string) string {
+	if c.Clustered() {
+		return envfile.Shared.Ref(id)
+	}
+	return envfile.Alone.Ref(id)
+}
+
+func (c *clock) copyEnv(ctx context.Context, machine, from, to string) error {
+	if machine == c.Machine {
+		return envfile.Copy(c.Home, from, to)
+	}
+	ctx, cancel := context.WithTimeout(ctx, errandPatience)
+	defer cancel()
+	_, err := c.Bridge.AskMachine(ctx, machine, wire.CopyEnv{From: from, To: to})
+	return err
 }
 
 // setAlarm replaces any earlier one. A clock with nothing to come stands still.
 func (c *clock) setAlarm(atLeast time.Duration) {
-	if all := timetable(c.entries); len(all) > 0 && all[0].NextAt != 0 {
+	if e := soonest(c.entries); e != nil {
 		c.alarm++
-		c.life.After(min(max(time.Until(time.UnixMilli(all[0].NextAt)), atLeast, time.Until(c.heldUntil)), longestNap), c.alarm)
+		c.life.After(min(max(time.Until(time.UnixMilli(e.dueAt())), atLeast, time.Until(c.heldUntil)), longestNap), c.alarm)
 	}
 }

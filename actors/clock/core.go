@@ -16,10 +16,20 @@ import (
 type entry struct {
 	wire.Order
 	revision uint64
+	// postponed keeps a schedule whose machine is away from holding up the others.
+	postponed int64
 }
 
-func (e *entry) due(now time.Time) bool {
-	return e.Schedule.NextAt != 0 && e.Schedule.NextAt <= now.UnixMilli()
+func (e *entry) dueAt() int64 { return max(e.Schedule.NextAt, e.postponed) }
+
+// soonest returns the entry that is due first, or nil if none will be.
+func soonest(entries map[string]*entry) (first *entry) {
+	for _, e := range entries {
+		if e.Schedule.NextAt != 0 && (first == nil || cmp.Or(cmp.Compare(e.dueAt(), first.dueAt()), cmp.Compare(e.Schedule.ID, first.Schedule.ID)) < 0) {
+			first = e
+		}
+	}
+	return first
 }
 
 // pass moves a schedule beyond now, so that all the ticks that it has missed count as one. It reports whether another is to come.
@@ -38,7 +48,7 @@ func pass(s *schemas.Schedule, now time.Time) (more bool) {
 // passing reports whether a tick's failure says nothing about the schedule, so that the tick is made again.
 func passing(err error) bool {
 	refusal, refused := errors.AsType[*schemas.Error](err)
-	return !refused || refusal.Code == schemas.Unavailable || refusal.Code == schemas.StoreError || refusal.Code == schemas.Busy
+	return !refused || refusal.Code == schemas.Unavailable || refusal.Code == schemas.StoreError || refusal.Code == schemas.Busy || refusal.Code == schemas.MachineAway
 }
 
 // timetable lists the schedules, the next to fire first and those that never will last.

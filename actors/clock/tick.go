@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/bus/ledger"
-	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
 )
@@ -18,12 +17,14 @@ const maxUnread = 1000
 func (c *clock) ring(ctx context.Context) error {
 	pause := time.Duration(0)
 	defer func() { c.setAlarm(pause) }()
-	all := timetable(c.entries)
-	if len(all) == 0 || !c.entries[all[0].ID].due(time.Now()) || time.Now().Before(c.heldUntil) {
+	e := soonest(c.entries)
+	if e == nil || e.dueAt() > time.Now().UnixMilli() || time.Now().Before(c.heldUntil) {
 		return nil
 	}
-	e := c.entries[all[0].ID]
 	if err := c.tick(ctx, e); err != nil {
+		if away, ok := errors.AsType[*schemas.Error](err); ok && away.Code == schemas.MachineAway {
+			e.postponed, e.Schedule.LastError = time.Now().Add(awayPause).UnixMilli(), away
+		}
 		pause = retryPause
 		return nil
 	}
@@ -87,7 +88,7 @@ func (c *clock) start(ctx context.Context, e *entry) (run schemas.Run, err error
 	// The run's copy of the environment goes with the run.
 	if caller.Env != "" {
 		caller.Env = ledger.DeriveID(id)
-		if err := envfile.Copy(c.Home, envfile.Kept(e.Schedule.ID), caller.Env); err != nil {
+		if err := c.copyEnv(ctx, caller.Machine, c.kept(e.Schedule.ID), caller.Env); err != nil {
 			return run, err
 		}
 	}
@@ -101,7 +102,7 @@ func (c *clock) start(ctx context.Context, e *entry) (run schemas.Run, err error
 		err = c.Bridge.Call(ctx, schemas.VerbWorkflow, request, &run)
 	}
 	if caller.Env != "" && (err == nil && run.State.Settled() || err != nil && !passing(err)) {
-		_ = envfile.Remove(c.Home, caller.Env)
+		_ = c.RemoveEnv(caller.Machine, caller.Env)
 	}
 	return run, err
 }

@@ -36,6 +36,8 @@ type core struct {
 	feed    feed
 	board   board
 	workers workers
+	// payload is the largest message of a cluster, and 0 on the embedded server.
+	payload int
 	// closing is set by a Drain, whose senders wait in drainers.
 	closing  bool
 	drainers []wire.Address
@@ -65,6 +67,7 @@ type run struct {
 	pause   pause
 	// vacating is set while the attempt waits for its children to leave its worktree.
 	vacating bool
+	unfit    unfit
 }
 
 func (r *run) onTrial() bool { return len(r.spawners) > 0 }
@@ -105,7 +108,7 @@ type (
 	}
 	// reply answers a request; after a failed store the answer is that failure.
 	reply     send
-	removeEnv struct{ ref string }
+	removeEnv struct{ machine, ref string }
 	// pruneEnvs removes the stray environment files.
 	pruneEnvs struct{ needed map[string]bool }
 )
@@ -119,6 +122,7 @@ type recovered struct {
 	notices []wire.Notice
 	day     wire.Day
 	limits  wire.Limits
+	payload int
 }
 
 func newCore() *core {
@@ -146,7 +150,9 @@ func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
 	case wire.Listing:
 		c.reply(from, c.list(m))
 	case wire.Census:
-		c.reply(from, c.load())
+		load := c.load()
+		load.Workers, load.Controllers = c.roll()
+		c.reply(from, load)
 	case wire.Interest:
 		c.declare(m, from)
 	case wire.Withdraw:
@@ -181,6 +187,12 @@ func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
 		c.noSlot(m)
 	case wire.Report:
 		c.reconcile(m)
+	case wire.Retire:
+		c.reply(from, c.retire(m))
+	case lapsed:
+		c.lapse(m)
+	case wire.Audit:
+		c.reply(from, c.audit(m))
 	case wire.Progress:
 		c.progress(m)
 	case wire.Settlement:
@@ -197,7 +209,7 @@ func (c *core) apply(now time.Time, msg any, from wire.Address) []effect {
 }
 
 // busy reports whether the core needs ticks.
-func (c *core) busy() bool { return len(c.runs)+len(c.ticking) > 0 }
+func (c *core) busy() bool { return len(c.runs)+len(c.ticking) > 0 || c.clustered() }
 
 func (c *core) recover(m recovered) {
 	for _, record := range m.records {
@@ -207,7 +219,7 @@ func (c *core) recover(m recovered) {
 		c.post(notice, claim{})
 	}
 	c.pruneEnvs()
-	c.day = m.day
+	c.day, c.payload = m.day, m.payload
 	c.feed = feed{epoch: c.now.UnixMicro(), limits: m.limits, heartbeat: true}
 	c.rollCall()
 }
@@ -227,21 +239,28 @@ func (c *core) tick(m tick) {
 		c.checkPresence(r, woke)
 		c.checkDialog(r)
 		c.afterChild(r)
+		c.pardon(r)
 	}
 	for _, id := range slices.Sorted(maps.Keys(c.ticking)) {
 		c.tickOwner(c.ticking[id])
+	}
+	if c.clustered() {
+		c.callSeats()
 	}
 	c.rollCall()
 }
 
 func needsTick(r *run) bool {
-	return r.unsaved > 0 || len(r.interests)+r.claim.ticks > 0 || !r.Run.Background || r.dialog != nil || r.Ending != nil
+	return r.unsaved > 0 || len(r.interests)+r.claim.ticks > 0 || !r.Run.Background || r.dialog != nil || r.Ending != nil || r.unfit.ticks > 0
 }
 
 func (c *core) hold(r *run) {
 	c.runs[r.Run.ID] = r
 	c.envUsers[r.Launch.Env]++
 	c.lastArrival = max(c.lastArrival, r.Arrival)
+	if r.started() {
+		c.workers.give(r)
+	}
 	if r.Run.Owner != "" {
 		o := c.owner(r.Run.Owner)
 		o.runs = append(o.runs, r)
@@ -266,7 +285,7 @@ func (c *core) drop(r *run) {
 		delete(c.envUsers, ref)
 		// A refused run's file stays its caller's, who may try again with it.
 		if ref != "" && !r.onTrial() {
-			c.emit(removeEnv{ref})
+			c.emit(removeEnv{r.Run.Machine, ref})
 		}
 	}
 }
@@ -287,9 +306,11 @@ func (c *core) where(match func(*run) bool) []*run {
 			found = append(found, r)
 		}
 	}
-	slices.SortFunc(found, func(a, b *run) int { return cmp.Compare(a.Arrival, b.Arrival) })
+	slices.SortFunc(found, byArrival)
 	return found
 }
+
+func byArrival(a, b *run) int { return cmp.Compare(a.Arrival, b.Arrival) }
 
 // record stores a change to r and announces it with an event.
 func (c *core) record(r *run, eventType string) { c.announce(r, eventType, schemas.EventData{}) }

@@ -23,7 +23,11 @@ func (c *core) offer(r *run) {
 		return
 	}
 	t := ticket(r)
-	t.Lease, t.Keeps = c.leases(r)
+	needs, keeps := c.leases(r)
+	t.Lease, t.Keeps = r.onMachine(needs), r.onMachine(keeps)
+	if t.Started {
+		t.Worker = r.Attempt.Worker.Name
+	}
 	// A step is as urgent as its workflow.
 	if workflow := c.runs[r.Run.ParentRunID]; workflow != nil && r.isStep() {
 		t.Background = workflow.Run.Background
@@ -40,7 +44,7 @@ func (c *core) release(r *run) {
 func ticket(r *run) wire.Ticket {
 	return wire.Ticket{
 		RunID: r.Run.ID, Generation: r.Run.Generation, Attempts: r.Attempt.Number, Arrival: r.Arrival, Owner: r.Run.Owner,
-		Project: r.Run.Project, ProjectCap: r.ProjectCap, Provider: r.Provider, Background: r.Run.Background,
+		Placement: r.placement(), Project: r.onMachine(r.Run.Project), ProjectCap: r.ProjectCap, Provider: r.Provider, Background: r.Run.Background,
 		RejectWhenFull: r.onTrial(), Started: r.holdsSlot(), Aside: r.Lent && (!r.pause.ready || r.Ending != nil), Loans: r.Loans,
 	}
 }
@@ -65,11 +69,23 @@ func (c *core) resync(m wire.Resync) {
 	c.demand(m.Scheduler)
 }
 
+// demandTickets keeps each part of a Demand within a bus message.
+const demandTickets = 200
+
 func (c *core) demand(snapshotFor string) {
 	f := &c.feed
-	c.send(wire.Scheduler, wire.Demand{
-		Epoch: f.epoch, Sequence: f.sequence, SnapshotFor: snapshotFor, Limits: f.limits, BackingOff: c.backingOff(),
-		Workers: c.workers.names(), Put: f.put, Release: f.release, Heartbeat: f.heartbeat,
-	})
+	d := wire.Demand{SnapshotFor: snapshotFor, Release: f.release, Heartbeat: f.heartbeat}
+	if d.Heartbeat || snapshotFor != "" {
+		d.Workers = c.workers.capacities()
+	}
+	for ; ; d = (wire.Demand{}) {
+		part := min(len(f.put), demandTickets)
+		d.Epoch, d.Sequence, d.Limits, d.BackingOff = f.epoch, f.sequence, f.limits, c.backingOff()
+		d.Put, f.put, d.More = f.put[:part], f.put[part:], part < len(f.put)
+		if c.send(wire.Scheduler, d); !d.More {
+			break
+		}
+		f.sequence++
+	}
 	f.put, f.release, f.heartbeat = nil, nil, false
 }

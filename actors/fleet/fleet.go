@@ -5,18 +5,21 @@ package fleet
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 // New describes the fleet actor, which listens at wire.Fleet.
-func New(env shell.Env) *actor.Props {
+func New(env fleetenv.Env) *actor.Props {
 	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
-		return &fleet{life: life, journal: &journal{Env: env, revisions: map[string]uint64{}}}
+		return &fleet{life: life, journal: &journal{Env: env, life: life, revisions: map[string]uint64{}}}
 	})
 }
 
@@ -69,7 +72,7 @@ func (f *fleet) Receive(_ actor.Context, msg any, from wire.Address) {
 func (f *fleet) apply(msg any, from wire.Address) {
 	if effects := f.core.apply(time.Now(), msg, from); len(effects) > 0 {
 		f.life.Queue(func(ctx context.Context) {
-			if err := f.journal.perform(ctx, effects); err != nil {
+			if err := f.journal.perform(ctx, effects); err != nil && !errors.Is(err, ledger.ErrDeposed) {
 				f.life.Crash(err)
 			}
 		})
@@ -87,10 +90,12 @@ func (f *fleet) apply(msg any, from wire.Address) {
 func (f *fleet) recover(ctx context.Context) {
 	found, err := f.journal.recover(ctx)
 	if err != nil {
-		f.life.Crash(err)
+		if !errors.Is(err, ledger.ErrDeposed) {
+			f.life.Crash(err)
+		}
 		return
 	}
-	found.limits = f.limits()
+	found.limits, found.payload = f.limits(), f.journal.Payload
 	f.life.Post(found)
 }
 

@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/pifleet/pifleet/actors/internal/shell"
 	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/bus/lease"
 	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/internal/pending"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
@@ -22,7 +25,10 @@ var errInterrupted = errors.New("an earlier write was interrupted")
 
 // journal performs the core's effects, one at a time, beside the mailbox.
 type journal struct {
-	shell.Env
+	fleetenv.Env
+	life *shell.Life
+	// probing holds the seats whose leases are being read.
+	probing   sync.Map
 	revisions map[string]uint64
 	// replaced holds the revisions to discard once the replies have gone out.
 	replaced []uint64
@@ -56,7 +62,7 @@ func (j *journal) recover(ctx context.Context) (found recovered, err error) {
 		notice.Run = text.Brief(&notice.Run)
 		found.notices = append(found.notices, notice)
 	})
-	if err == nil {
+	if err == nil && !j.Clustered() {
 		j.tolerate(pending.Reset(j.Home))
 	}
 	return found, err
@@ -67,8 +73,7 @@ func (j *journal) perform(ctx context.Context, effects []effect) (err error) {
 	for _, e := range effects {
 		if j.failure != nil {
 			if e, ok := e.(reply); ok {
-				j.Bridge.Send(e.to, wire.Refused{Error: *schemas.Errorf(schemas.StoreError,
-					"%v; check the disk that holds %s", j.failure, j.Home.State())})
+				j.Bridge.Send(e.to, wire.Refused{Error: *j.StoreFailure(j.failure)})
 			}
 			continue
 		}
@@ -84,10 +89,10 @@ func (j *journal) perform(ctx context.Context, effects []effect) (err error) {
 			j.tolerate(j.erase(ctx, e))
 		case adopt:
 			j.revisions[e.runID] = e.revision
-		case markOwner:
-			j.tolerate(pending.MarkOwner(j.Home, e.owner, e.pending))
-		case markProject:
-			j.tolerate(pending.MarkProject(j.Home, e.project, e.news))
+		case markOwner, markProject, pruneEnvs:
+			j.tolerate(j.keepHouse(e))
+		case probe:
+			j.probe(e.seat)
 		case send:
 			j.Bridge.Send(e.to, e.msg)
 		case reply:
@@ -95,9 +100,7 @@ func (j *journal) perform(ctx context.Context, effects []effect) (err error) {
 		case schemas.Board:
 			j.Bridge.Broadcast(bus.BoardSubject, e)
 		case removeEnv:
-			j.tolerate(envfile.Remove(j.Home, e.ref))
-		case pruneEnvs:
-			j.tolerate(envfile.Prune(j.Home, e.needed, time.Now()))
+			j.tolerate(j.RemoveEnv(e.machine, e.ref))
 		}
 	}
 	for ; len(j.replaced) > 0 && j.failure == nil; j.replaced = j.replaced[1:] {
@@ -128,7 +131,11 @@ func (j *journal) store(ctx context.Context, e store) error {
 // complete does what follows a record's write. The event comes last, so that
 // its presence shows the rest to be done.
 func (j *journal) complete(ctx context.Context, record *wire.Record, announce bool) error {
-	j.tolerate(artifacts.Of(j.Home, record.Run.ID).Mirror(record))
+	if j.Clustered() {
+		j.Bridge.Send(wire.MachineAt(record.Run.Machine), wire.Mirror{Record: *record})
+	} else {
+		j.tolerate(artifacts.Of(j.Home, record.Run.ID).Mirror(record))
+	}
 	if notice, owned := record.Notice(); owned {
 		if err := j.Ledger.PutNotice(ctx, &notice); err != nil {
 			return err
@@ -155,6 +162,35 @@ func (j *journal) erase(ctx context.Context, e erase) error {
 		}
 	}
 	return j.Ledger.Erase(ctx, e.RunID, e.Revision)
+}
+
+// keepHouse looks after this machine's files. In a cluster each machine does that by an Audit.
+func (j *journal) keepHouse(e effect) error {
+	if j.Clustered() {
+		return nil
+	}
+	switch e := e.(type) {
+	case markOwner:
+		return pending.MarkOwner(j.Home, e.owner, e.pending)
+	case markProject:
+		return pending.MarkProject(j.Home, e.project, e.news)
+	case pruneEnvs:
+		return envfile.Prune(j.Home, e.needed, time.Now())
+	}
+	return nil
+}
+
+func (j *journal) probe(seat string) {
+	if _, busy := j.probing.LoadOrStore(seat, true); busy {
+		return
+	}
+	j.life.Go(func(ctx context.Context) {
+		defer j.probing.Delete(seat)
+		if term := j.Leases.Revoke(ctx, lease.SeatKey(seat)); term != 0 {
+			j.Log.Info("a worker is gone", "worker", seat)
+			j.life.Post(lapsed{seat, term})
+		}
+	})
 }
 
 // tolerate logs the failure of a file that the fleet can do without.

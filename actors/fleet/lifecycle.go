@@ -43,12 +43,15 @@ func (c *core) spawn(m wire.Spawn, from wire.Address) {
 
 // admits reports whether there is room for another run, and otherwise answers why not.
 func (c *core) admits(record *wire.Record, limits wire.Limits, from wire.Address) bool {
-	c.feed.limits = limits
-	switch spent := cmp.Or(c.dayLimit(), c.ancestorsLimit(&record.Run)); {
+	// A cluster's limits are its leader's, and not those of whichever machine planned the run.
+	if !c.clustered() {
+		c.feed.limits = limits
+	}
+	switch refusal := cmp.Or(c.dayLimit(), c.ancestorsLimit(&record.Run), c.oversized(record, "")); {
 	case c.closing:
 		c.refuseClosing(from)
-	case spent != nil:
-		c.reply(from, wire.Refused{Error: *spent})
+	case refusal != nil:
+		c.reply(from, wire.Refused{Error: *refusal})
 	case c.stray(record):
 		c.refuse(from, schemas.CancelledByRequest, "its parent has ended or is being stopped")
 	case len(c.runs)+c.undelivered >= maxUnfinished:
@@ -66,9 +69,14 @@ func (c *core) refuseClosing(to wire.Address) {
 
 func (c *core) grant(m wire.Grant) {
 	r := c.runs[m.RunID]
-	worker, up := c.workers.current[m.Worker]
-	if m.Epoch != c.feed.epoch || c.closing || !up || r == nil || r.holdsSlot() || r.Ending != nil ||
+	w := c.workers.current[m.Worker]
+	if m.Epoch != c.feed.epoch || c.closing || r == nil || r.holdsSlot() || r.Ending != nil ||
 		m.Generation != r.Run.Generation || m.Attempt != r.Attempt.Number+1 || m.Loans != r.Loans {
+		return
+	}
+	// The scheduler has not heard yet that the worker is leaving.
+	if w == nil || w.silent() || w.draining && !r.Lent && !r.Nested() {
+		c.giveUpSlot(r)
 		return
 	}
 	if r.Lent {
@@ -80,7 +88,7 @@ func (c *core) grant(m wire.Grant) {
 		r.spawners = nil
 		c.record(r, schemas.EventCreated)
 	}
-	c.begin(r, worker)
+	c.begin(r, w)
 	c.offer(r)
 	for _, spawner := range spawners {
 		c.reply(spawner, wire.Found{Run: r.Run})
@@ -89,10 +97,11 @@ func (c *core) grant(m wire.Grant) {
 }
 
 // begin stores a run's next attempt, and then starts it.
-func (c *core) begin(r *run, worker wire.Worker) {
-	r.Attempt = wire.Attempt{RunID: r.Run.ID, Generation: r.Run.Generation, Number: r.Attempt.Number + 1, Worker: worker}
-	r.Run.Attempt, r.Run.Worker, r.Run.StartedAt = r.Attempt.Number, worker.Name, cmp.Or(r.Run.StartedAt, c.now.UnixMilli())
-	r.Proceeded = 0
+func (c *core) begin(r *run, w *worker) {
+	r.Attempt = wire.Attempt{RunID: r.Run.ID, Generation: r.Run.Generation, Number: r.Attempt.Number + 1, Worker: w.Worker}
+	r.Run.Attempt, r.Run.Worker, r.Run.StartedAt = r.Attempt.Number, w.Name, cmp.Or(r.Run.StartedAt, c.now.UnixMilli())
+	r.Proceeded, r.Custody.Holder = 0, w.Machine
+	c.workers.give(r)
 	c.enter(r, schemas.Starting)
 	c.start(r)
 }
@@ -100,9 +109,10 @@ func (c *core) begin(r *run, worker wire.Worker) {
 func (c *core) start(r *run) {
 	start := wire.Start{
 		Attempt: r.Attempt, Task: r.Run.Task, Cwd: r.Run.Cwd, Project: r.Run.Project, Owner: r.Run.Owner, Launch: r.Launch,
-		Mail: r.Mail, Begun: r.Run.Usage.Turns > 0, Interruption: r.Interruption,
+		Mail: r.Mail, Begun: r.Run.Usage.Turns > r.Rollback.Wasted.Turns, Interruption: r.Interruption,
 		Worktree: r.Run.Worktree, UsedMs: r.UsedMs, Retry: r.Retry, Guarded: c.guardedFrom(r),
-		MaxCost: r.Run.MaxCost, CostBefore: r.Run.Usage.Minus(r.Run.Delegated).Cost - r.Run.Spend().Own().Cost,
+		MaxCost: r.Run.MaxCost, CostBefore: r.Run.Usage.Minus(r.Run.Delegated).Cost - r.Run.Spend().Own().Cost - r.Rollback.Wasted.Cost,
+		Machine: r.Run.Machine, OutputArtifact: r.Run.OutputArtifact, Custody: r.Custody, Gated: c.clustered() && !r.Rollback.Spoiled,
 	}
 	start.Launch.Dedicated = start.Launch.Dedicated || r.HostDeaths >= 2
 	// A conversation stays with the model that it began with.
@@ -134,6 +144,9 @@ func (c *core) progress(m wire.Progress) {
 	if m.Closing {
 		c.vacate(r, m.Attempt)
 	}
+	if r != nil && m.Barred {
+		c.permit(r)
+	}
 	if r == nil || m.Sequence <= r.progress {
 		return
 	}
@@ -156,7 +169,7 @@ func (c *core) absorb(r *run, m wire.Progress) {
 	if !m.Running {
 		return
 	}
-	before, usage := r.Run.Usage, m.Usage.Plus(r.Run.Delegated)
+	before, usage := r.Run.Usage, m.Usage.Plus(r.Run.Delegated).Plus(r.Rollback.Wasted)
 	if usage != before && r.Run.State == schemas.Running {
 		r.unsaved = max(r.unsaved, 1)
 	}
@@ -188,6 +201,7 @@ func (c *core) settlement(m wire.Settlement) {
 		c.absorb(r, m.Progress)
 		r.Run.Output, r.Run.Truncated = m.Output, m.Truncated
 		r.Run.Changes, r.UsedMs = cmp.Or(m.Changes, r.Run.Changes), r.UsedMs+m.ElapsedMs
+		r.takeCustody(m.Files)
 		c.attemptEnded(r, m.Outcome)
 	}
 	c.tellWorker(m.Progress.Attempt, wire.Recorded{Attempt: m.Progress.Attempt})
@@ -199,7 +213,7 @@ func (c *core) settle(r *run, outcome wire.Outcome) {
 		return
 	}
 	defer c.afterChild(c.handOver(r))
-	r.Ending, r.Lent, r.RolledUp = nil, false, nil
+	r.Ending, r.Lent, r.RolledUp, r.Rollback.Heard = nil, false, nil, nil
 	r.Run.Error, r.Run.EndedAt, r.Run.Activity = outcome.Error, c.now.UnixMilli(), ""
 	r.giveUpMail()
 	c.enter(r, outcome.State)

@@ -22,9 +22,17 @@ const (
 // the settlement reports it undelivered.
 func (c *core) mail(m wire.Send, from wire.Address) {
 	r := c.runs[m.RunID]
+	var oversized *schemas.Error
+	if r != nil {
+		oversized = c.oversized(&r.Record, m.Text)
+	} else if m.Past != nil {
+		oversized = c.oversized(m.Past, m.Text)
+	}
 	switch {
 	case m.Text != "" && (r != nil && r.isWorkflow() || m.Past != nil && m.Past.Run.Kind == schemas.KindWorkflow):
 		c.refuse(from, schemas.WrongState, "the run %[1]s is a workflow, which reads no messages; send it to one of the children that `pifleet show %[1]s` lists", m.RunID)
+	case oversized != nil && (r == nil || !slices.Contains(r.Senders, m.RequestID)):
+		c.reply(from, wire.Refused{Error: *oversized})
 	case r == nil && m.Past != nil:
 		c.carryOn(m, from)
 	case r == nil || r.onTrial():
@@ -35,7 +43,7 @@ func (c *core) mail(m wire.Send, from wire.Address) {
 		c.refuse(from, schemas.WrongState, "the run %s is still %s, so there is nothing to resume", r.Run.ID, r.Run.State)
 	case r.stopping():
 		c.refuse(from, schemas.WrongState, "the run %s is being stopped; send the message again once it has settled", r.Run.ID)
-	case len(r.Mail) >= maxUnread || r.unreadBytes()+len(m.Text) > maxUnreadBytes:
+	case len(r.Mail) >= maxUnread || bytesOf(r.Mail)+len(m.Text) > maxUnreadBytes:
 		c.refuse(from, schemas.Busy, "the run %s has its limit of unread messages (%d, or 1 MiB); let it catch up", r.Run.ID, maxUnread)
 	default:
 		r.accept(m)
@@ -104,8 +112,8 @@ func (r *run) delivery(requestID string) schemas.Delivery {
 	}
 }
 
-func (r *run) unreadBytes() (n int) {
-	for _, mail := range r.Mail {
+func bytesOf(all []wire.Mail) (n int) {
+	for _, mail := range all {
 		n += len(mail.Text)
 	}
 	return n
@@ -120,6 +128,7 @@ func (c *core) steer(r *run) {
 // heard forgets the mail up to a number. Earlier effects share the slice, so it is only cut.
 func (r *run) heard(number int) {
 	for len(r.Mail) > 0 && r.Mail[0].Number <= number {
+		r.keepHeard(r.Mail[0])
 		r.Mail = r.Mail[1:]
 	}
 }

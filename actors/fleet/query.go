@@ -26,6 +26,9 @@ func (r *run) view() schemas.Run {
 	if r.Lent && r.pause.ready {
 		view.Activity = "waiting for a slot"
 	}
+	if r.isWorkflow() && !r.started() && view.Machine != "" {
+		view.Activity = "waiting for its machine " + view.Machine + "; any pifleet command there takes it up"
+	}
 	for _, mail := range r.Mail[:min(len(r.Mail), shownMail)] {
 		view.Unread = append(view.Unread, text.Line(mail.Text, 200))
 	}

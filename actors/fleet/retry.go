@@ -17,17 +17,19 @@ const (
 // interruption or a transient failure, or when mail came too late for the child to read.
 func (c *core) attemptEnded(r *run, outcome wire.Outcome) {
 	stopping := r.stopping()
-	r.Mutated = r.Mutated || outcome.Interrupted
+	r.Mutated = r.Mutated || outcome.Interrupted && !c.clustered()
 	transient := outcome.Error != nil && outcome.Error.Retryable
 	if r.Retry = (wire.Retry{}); outcome.Error != nil && outcome.Error.Code == schemas.ProviderError {
 		c.backOff(r.Provider, outcome.Error.Message)
 	}
 	switch {
 	// A workflow's code may make a result out of steps that were stopped.
-	case stopping && (outcome.Interrupted || transient || outcome.Rerouted != "" || r.isWorkflow()):
+	case stopping && (outcome.Interrupted || transient || outcome.Rerouted != "" || outcome.Unfit || r.isWorkflow()):
 		c.settle(r, *r.Abort)
 	case outcome.Rerouted != "":
 		c.reroute(r, outcome.Rerouted)
+	case outcome.Unfit:
+		c.passOver(r, *outcome.Error)
 	case outcome.Interrupted:
 		c.interrupted(r, *outcome.Error)
 	case transient:
@@ -70,12 +72,16 @@ func (c *core) retry(r *run, failure wire.Outcome) {
 	c.setBack(r, schemas.EventRetryScheduled, *failure.Error)
 }
 
-// setBack records why an attempt failed, and starts the next.
-func (c *core) setBack(r *run, eventType string, cause schemas.Error) {
+func (c *core) noteSetback(r *run, cause schemas.Error) {
 	past := r.Run.Setbacks
 	r.Run.Setbacks = slices.Concat(past[max(len(past)-maxSetbacks+1, 0):], []schemas.Setback{{
 		Generation: r.Run.Generation, Attempt: r.Attempt.Number, EndedAt: c.now.UnixMilli(), Error: cause, Cost: r.Run.Usage.Cost,
 	}})
+}
+
+// setBack records why an attempt failed, and starts the next.
+func (c *core) setBack(r *run, eventType string, cause schemas.Error) {
+	c.noteSetback(r, cause)
 	r.Interruption = cause.Message
 	r.Run.Error = &cause
 	c.record(r, eventType)
@@ -84,11 +90,11 @@ func (c *core) setBack(r *run, eventType string, cause schemas.Error) {
 }
 
 // again starts the next attempt in the slot that the run holds. If it has lent
-// that, or the fleet is closing, the run goes back to the queue instead.
+// that, or its worker is leaving, the run goes back to the queue instead.
 func (c *core) again(r *run) {
 	r.forgetAttempt()
-	if worker, up := c.workers.current[r.Attempt.Worker.Name]; up && !c.closing && !r.Lent {
-		c.begin(r, worker)
+	if w := c.workers.current[r.Attempt.Worker.Name]; w.ready() && !c.closing && !r.Lent {
+		c.begin(r, w)
 	} else {
 		c.requeue(r)
 	}
@@ -111,7 +117,7 @@ func (r *run) forgetAttempt() {
 }
 
 func (c *core) requeue(r *run) {
-	r.Lent, r.Run.State = false, schemas.Queued
-	c.giveUpSlot(r)
+	r.Lent = false
 	c.enter(r, schemas.Queued)
+	c.giveUpSlot(r)
 }

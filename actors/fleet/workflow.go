@@ -8,11 +8,17 @@ import (
 func (r *run) isWorkflow() bool { return r.Run.Kind == schemas.KindWorkflow }
 func (r *run) isStep() bool     { return r.Delivery.ToWorkflow }
 
-// conduct starts a queued workflow, which needs no slot, if the conductor is there.
+// conduct starts a queued workflow, which needs no slot, if its machine has a conductor.
 func (c *core) conduct(r *run) {
-	if conductor, up := c.workers.current[wire.Conductor]; up && !r.started() && !c.closing {
-		c.begin(r, conductor)
-		c.notify(r)
+	if r.started() || c.closing {
+		return
+	}
+	for _, w := range c.workers.sorted() {
+		if wire.IsConductor(w.Name) && w.Machine == r.Run.Machine && w.ready() {
+			c.begin(r, w)
+			c.notify(r)
+			return
+		}
 	}
 }
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/pifleet/pifleet/actors/internal/local"
 	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/internal/piped"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/hostpipe"
@@ -28,7 +29,7 @@ const (
 // New describes the actor of one host, as a child of its worker. The process
 // ends with the actor's life, so a restart only reports that it is down.
 // The process starts after the delay.
-func New(env shell.Env, spec local.HostSpec, delay time.Duration) *actor.Props {
+func New(env fleetenv.Env, spec local.HostSpec, delay time.Duration) *actor.Props {
 	var begun atomic.Bool
 	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
 		return &host{env: env, life: life, spec: spec, delay: delay, timeout: startTimeout, restarted: begun.Swap(true), sessions: map[string]*actor.PID{}}
@@ -36,7 +37,7 @@ func New(env shell.Env, spec local.HostSpec, delay time.Duration) *actor.Props {
 }
 
 type host struct {
-	env       shell.Env
+	env       fleetenv.Env
 	life      *shell.Life
 	spec      local.HostSpec
 	delay     time.Duration

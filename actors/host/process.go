@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/actors/internal/local"
-	"github.com/pifleet/pifleet/actors/internal/shell"
 	"github.com/pifleet/pifleet/extension"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/internal/pi"
 	"github.com/pifleet/pifleet/internal/piped"
 	"github.com/pifleet/pifleet/schemas"
@@ -20,7 +20,7 @@ import (
 
 // run starts a host and posts a ready, then its frames. It returns why the host
 // ended, once the process and all its descendants are gone.
-func run(ctx context.Context, env shell.Env, spec local.HostSpec, post func(any)) *schemas.Error {
+func run(ctx context.Context, env fleetenv.Env, spec local.HostSpec, post func(any)) *schemas.Error {
 	marker := env.Scope.Host(rand.Text()[:8])
 	entry, err := extension.Host(env.Home)
 	// llama.cpp is loaded here, as Pi's SDK cannot load it for children.

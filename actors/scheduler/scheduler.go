@@ -9,11 +9,12 @@ import (
 	"github.com/pifleet/pifleet/actors/internal/shell"
 	"github.com/pifleet/pifleet/actors/internal/slots"
 	"github.com/pifleet/pifleet/bus/bridge"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 // New describes the scheduler actor, which listens at wire.Scheduler.
-func New(env shell.Env) *actor.Props {
+func New(env fleetenv.Env) *actor.Props {
 	return shell.Props(env.Log, func(*shell.Life) shell.Behavior {
 		return &scheduler{bridge: env.Bridge, core: slots.New(rand.Text())}
 	})

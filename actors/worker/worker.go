@@ -11,12 +11,13 @@ import (
 	"github.com/pifleet/pifleet/actors/internal/local"
 	"github.com/pifleet/pifleet/actors/internal/roster"
 	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 // New describes the worker actor, which listens at wire.WorkerAt(name) and wire.Workers.
-func New(env shell.Env, name string) *actor.Props {
+func New(env fleetenv.Env, name string) *actor.Props {
 	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
 		return &worker{
 			env: env, life: life, roster: roster.Open(env, life, name, env.Scope.All(), child.New),
@@ -26,7 +27,7 @@ func New(env shell.Env, name string) *actor.Props {
 }
 
 type worker struct {
-	env    shell.Env
+	env    fleetenv.Env
 	life   *shell.Life
 	roster *roster.Roster
 
@@ -39,7 +40,9 @@ func (w *worker) Receive(c actor.Context, msg any, replyTo wire.Address) {
 	w.roster.Receive(c, msg, replyTo)
 	switch m := msg.(type) {
 	case wire.Warm:
-		w.life.Go(func(context.Context) { w.describeHost(m, replyTo) })
+		if m.Machine == w.env.Machine {
+			w.life.Go(func(context.Context) { w.describeHost(m, replyTo) })
+		}
 	case local.HostSpec:
 		w.warm(c, m)
 	case local.Open:

@@ -7,13 +7,13 @@ import (
 
 	"github.com/pifleet/pifleet/actors/internal/roster"
 	"github.com/pifleet/pifleet/actors/internal/shell"
-	"github.com/pifleet/pifleet/schemas/wire"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 )
 
 // New describes the conductor, which supervises the workflows and listens at
-// wire.WorkerAt(wire.Conductor) and wire.Workers.
-func New(env shell.Env) *actor.Props {
+// wire.WorkerAt(name) and wire.Workers.
+func New(env fleetenv.Env, name string) *actor.Props {
 	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
-		return roster.Open(env, life, wire.Conductor, env.Scope.Guests(), newWorkflow)
+		return roster.Open(env, life, name, env.Scope.Guests(), newWorkflow)
 	}, shell.Restart())
 }

@@ -108,6 +108,7 @@ type (
 		truncated bool
 		err       error
 		elapsed   time.Duration
+		files     wire.Handover
 	}
 	timeUp    struct{}
 	graceOver struct{}
@@ -263,7 +264,7 @@ func (c *core) settle(m finished) {
 		c.outcome = wire.Unsaved(m.err)
 	}
 	c.phase = settled
-	c.settlement = wire.Settlement{Progress: c.progress, Outcome: c.outcome, Output: m.output, Truncated: m.truncated, ElapsedMs: m.elapsed.Milliseconds()}
+	c.settlement = wire.Settlement{Progress: c.progress, Outcome: c.outcome, Output: m.output, Truncated: m.truncated, Files: m.files, ElapsedMs: m.elapsed.Milliseconds()}
 	c.emit(c.settlement)
 }
 

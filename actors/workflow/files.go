@@ -20,6 +20,9 @@ import (
 
 // load returns a loaded, or the Abort for a workflow that cannot start.
 func (w *workflow) load(ctx context.Context) any {
+	if err := w.files.Begin(ctx); err != nil {
+		return wire.Abort{Outcome: wire.Failure(err)}
+	}
 	found := loaded{book: &journal.Book{}, open: map[string]schemas.Run{}}
 	if err := w.read(ctx, &found); err != nil {
 		return wire.Abort{Outcome: wire.Failure(schemas.Errorf(schemas.StoreError, "%v; check the disk, then resume the run", err))}
@@ -38,7 +41,7 @@ func (w *workflow) read(ctx context.Context, into *loaded) (err error) {
 	if into.program, err = store.Program(ctx, attempt.RunID, attempt.Generation); err != nil {
 		return err
 	}
-	if w.planner, err = (plan.Planner{Home: w.env.Home, Config: w.env.Config}).Steps(w.start, into.program); err != nil {
+	if w.planner, err = (plan.Planner{Home: w.env.Home, Config: w.env.Config, Machine: w.env.Machine}).Steps(w.start, into.program); err != nil {
 		return err
 	}
 	if w.revision, err = store.Journal(ctx, attempt.RunID, into.book.Add); err != nil {
@@ -72,7 +75,7 @@ func (w *workflow) save(name string, content []byte) error {
 }
 
 // finish saves a result. As text, a string is itself and any other value is JSON.
-func (w *workflow) finish(result string) (done finished) {
+func (w *workflow) finish(ctx context.Context, result string) (done finished) {
 	var output string
 	if result != "" {
 		var indented bytes.Buffer
@@ -83,6 +86,6 @@ func (w *workflow) finish(result string) (done finished) {
 		done.err = errors.Join(w.save(artifacts.Result, append(indented.Bytes(), '\n')), w.save(artifacts.Output, []byte(output)))
 	}
 	done.output, done.truncated = text.Capped(output, w.start.Launch.ResultMaxBytes, w.start.Launch.ResultMaxLines, w.folder.Path(artifacts.Output))
-	done.elapsed = time.Since(w.began)
+	done.elapsed, done.files = time.Since(w.began), w.files.HandOver(ctx)
 	return done
 }

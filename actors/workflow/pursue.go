@@ -128,6 +128,8 @@ func (w *workflow) await(ctx context.Context, p pursue) (*wire.Record, error) {
 				return nil, err
 			}
 			if entry.Record.Run.State.Settled() {
+				// The code may read the files that the result names.
+				w.tolerate(w.env.Shelf.Fetch(ctx, &entry.Record))
 				return &entry.Record, nil
 			}
 		}

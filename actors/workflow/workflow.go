@@ -9,8 +9,10 @@ import (
 
 	"github.com/asynkron/protoactor-go/actor"
 
+	"github.com/pifleet/pifleet/actors/internal/local"
 	"github.com/pifleet/pifleet/actors/internal/shell"
 	"github.com/pifleet/pifleet/internal/artifacts"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/internal/plan"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/guestpipe"
@@ -18,11 +20,12 @@ import (
 )
 
 // newWorkflow describes the actor of one attempt. A restart interrupts the attempt, and the next one replays the journal.
-func newWorkflow(env shell.Env, start wire.Start) *actor.Props {
+func newWorkflow(env fleetenv.Env, start wire.Start) *actor.Props {
 	var begun atomic.Bool
+	held := &local.Files{Env: env, Start: start}
 	return shell.Props(env.Log, func(life *shell.Life) shell.Behavior {
 		w := &workflow{
-			env: env, life: life, start: start, restarted: begun.Swap(true), began: time.Now(),
+			env: env, life: life, files: held, start: start, restarted: begun.Swap(true), began: time.Now(),
 			folder: artifacts.Of(env.Home, start.Attempt.RunID), core: newCore(start),
 		}
 		w.stopped, w.stopChildren = context.WithCancel(context.Background())
@@ -31,12 +34,13 @@ func newWorkflow(env shell.Env, start wire.Start) *actor.Props {
 }
 
 type workflow struct {
-	env       shell.Env
+	env       fleetenv.Env
 	life      *shell.Life
 	start     wire.Start
 	restarted bool
 	began     time.Time
 	folder    artifacts.Folder
+	files     *local.Files
 	core      *core
 	guest     *guest
 
@@ -98,7 +102,7 @@ func (w *workflow) perform(c actor.Context, e effect) {
 			w.tolerate(errors.Join(err, w.save(artifacts.Workflow, content)))
 		})
 	case finish:
-		w.journaled(func(context.Context) { w.life.Post(w.finish(e.result)) })
+		w.journaled(func(ctx context.Context) { w.life.Post(w.finish(ctx, e.result)) })
 	case wire.Progress, wire.Note, wire.Settlement:
 		w.journaled(func(context.Context) { w.env.Bridge.Send(wire.Fleet, e) })
 	case after:

@@ -36,15 +36,26 @@ var messageTypes = func() map[string]reflect.Type {
 type Bridge struct {
 	conn *nats.Conn
 	log  *slog.Logger
+	// valid reports whether the sender and the listeners may still act.
+	valid func() bool
 }
 
 // New returns a bridge over conn.
-func New(conn *nats.Conn, log *slog.Logger) *Bridge { return &Bridge{conn: conn, log: log} }
+func New(conn *nats.Conn, log *slog.Logger) *Bridge {
+	return &Bridge{conn: conn, log: log, valid: func() bool { return true }}
+}
+
+// While returns a bridge that carries nothing once valid is false, as for the holder of a lease.
+func (b *Bridge) While(valid func() bool) *Bridge {
+	return &Bridge{conn: b.conn, log: b.log, valid: valid}
+}
+
+var errLapsed = schemas.Errorf(schemas.Unavailable, "this process has lost its lease; try again in a moment")
 
 // Send publishes msg without waiting. A failure is only logged: every sender
 // already copes with a lost message. An empty address means that nobody asked.
 func (b *Bridge) Send(to wire.Address, msg any) {
-	if to == "" {
+	if to == "" || !b.valid() {
 		return
 	}
 	out, err := encode(to, msg)
@@ -58,6 +69,9 @@ func (b *Bridge) Send(to wire.Address, msg any) {
 
 // Ask sends msg and returns the reply. A Refused reply becomes its *schemas.Error.
 func (b *Bridge) Ask(ctx context.Context, to wire.Address, msg any) (any, error) {
+	if !b.valid() {
+		return nil, errLapsed
+	}
 	out, err := encode(to, msg)
 	if err != nil {
 		return nil, err
@@ -69,6 +83,15 @@ func (b *Bridge) Ask(ctx context.Context, to wire.Address, msg any) (any, error)
 	reply, err := decode(in)
 	if refused, ok := reply.(wire.Refused); ok {
 		return nil, &refused.Error
+	}
+	return reply, err
+}
+
+// AskMachine is Ask for whichever process serves a machine. If none answers, the error has the code MachineAway.
+func (b *Bridge) AskMachine(ctx context.Context, machine string, msg any) (any, error) {
+	reply, err := b.Ask(ctx, wire.MachineAt(machine), msg)
+	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded) {
+		err = schemas.Errorf(schemas.MachineAway, "the machine %s has the files for this and does not answer; run `pifleet worker --slots 0` there, or any pifleet command", machine)
 	}
 	return reply, err
 }
@@ -86,7 +109,19 @@ func Ask[Reply any](ctx context.Context, b *Bridge, to wire.Address, msg any) (R
 // Listen calls deliver for each message to an address, one at a time, until
 // stop is called. While deliver blocks, NATS buffers up to its limit and then drops.
 func (b *Bridge) Listen(at wire.Address, deliver func(msg any, replyTo wire.Address)) (stop func(), err error) {
-	sub, err := b.conn.Subscribe(string(at), func(in *nats.Msg) {
+	return b.listen(at, "", deliver)
+}
+
+// Share is Listen for an address whose messages each go to one of its listeners.
+func (b *Bridge) Share(at wire.Address, deliver func(msg any, replyTo wire.Address)) (stop func(), err error) {
+	return b.listen(at, "pifleet", deliver)
+}
+
+func (b *Bridge) listen(at wire.Address, queue string, deliver func(msg any, replyTo wire.Address)) (stop func(), err error) {
+	sub, err := b.conn.QueueSubscribe(string(at), queue, func(in *nats.Msg) {
+		if !b.valid() {
+			return
+		}
 		msg, err := decode(in)
 		if err != nil {
 			b.log.Warn("message dropped", "at", at, "cause", err)
@@ -116,6 +151,9 @@ func (b *Bridge) Call(ctx context.Context, verb schemas.Verb, request, reply any
 
 // Broadcast publishes JSON for whoever is watching.
 func (b *Bridge) Broadcast(subject string, news any) {
+	if !b.valid() {
+		return
+	}
 	body, err := json.Marshal(news)
 	if err = errors.Join(err, b.conn.Publish(subject, body)); err != nil {
 		b.log.Warn("news not sent", "subject", subject, "cause", err)

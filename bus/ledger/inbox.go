@@ -25,7 +25,7 @@ func noticeSubject(result schemas.ResultID) string {
 func (l *Ledger) PutNotice(ctx context.Context, notice *wire.Notice) error {
 	body, err := json.Marshal(notice)
 	if err == nil {
-		_, err = l.js.Publish(ctx, noticeSubject(wire.ResultOf(&notice.Run)), body, jetstream.WithExpectLastSequencePerSubject(0))
+		_, err = l.inbox.write(ctx, noticeSubject(wire.ResultOf(&notice.Run)), body, jetstream.WithExpectLastSequencePerSubject(0))
 	}
 	if err != nil && !errors.Is(err, jetstream.ErrKeyExists) {
 		return fmt.Errorf("store the result of run %s: %w", notice.Run.ID, err)
@@ -35,7 +35,7 @@ func (l *Ledger) PutNotice(ctx context.Context, notice *wire.Notice) error {
 
 // Notice returns an undelivered result, or nil if it has been acknowledged.
 func (l *Ledger) Notice(ctx context.Context, result schemas.ResultID) (*wire.Notice, error) {
-	notice, _, err := decode[wire.Notice](l.inbox.GetLastMsgForSubject(ctx, noticeSubject(result)))
+	notice, _, err := decode[wire.Notice](l.inbox.last(ctx, noticeSubject(result)))
 	return notice, err
 }
 
@@ -47,12 +47,12 @@ func (l *Ledger) EachNotice(ctx context.Context, each func(wire.Notice)) error {
 
 // DropNotice deletes an acknowledged result. A repeat changes nothing.
 func (l *Ledger) DropNotice(ctx context.Context, result schemas.ResultID) error {
-	msg, err := l.inbox.GetLastMsgForSubject(ctx, noticeSubject(result))
+	msg, err := l.inbox.last(ctx, noticeSubject(result))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return nil
 	}
 	if err != nil {
 		return err
 	}
-	return l.inbox.DeleteMsg(ctx, msg.Sequence)
+	return l.inbox.delete(ctx, msg.Sequence)
 }

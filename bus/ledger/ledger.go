@@ -11,8 +11,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strconv"
-	"time"
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
@@ -37,7 +35,7 @@ const (
 // Ledger is safe for concurrent reads. Runs have one writer, the fleet, and a journal has its workflow.
 type Ledger struct {
 	js                                        jetstream.JetStream
-	runs, inbox, workflows, schedules, events jetstream.Stream
+	runs, inbox, workflows, schedules, events *stream
 }
 
 // Entry is a stored record with its revision.
@@ -46,52 +44,38 @@ type Entry struct {
 	Revision uint64
 }
 
-// Open creates the streams or checks that their format is ours.
+// Open creates the streams of an embedded server, or checks that their format is ours.
 func Open(ctx context.Context, conn *nats.Conn) (*Ledger, error) {
-	js, err := jetstream.New(conn)
-	if err != nil {
-		return nil, err
-	}
-	l := &Ledger{js: js}
-	l.runs, err = l.stream(ctx, jetstream.StreamConfig{
-		Name: runStream, Description: "The latest record of each run",
-		Subjects: []string{runPrefix + ">"},
-	})
-	if err != nil {
-		return nil, err
-	}
-	l.inbox, err = l.stream(ctx, jetstream.StreamConfig{
-		Name: inboxStream, Description: "Results that their owners have not acknowledged",
-		Subjects: []string{noticePrefix + ">"},
-	})
-	if err != nil {
-		return nil, err
-	}
-	l.workflows, err = l.stream(ctx, jetstream.StreamConfig{
-		Name: workflowStream, Description: "The code and the step journal of each workflow run",
-		Subjects: []string{workflowPrefix + ">"},
-	})
-	if err != nil {
-		return nil, err
-	}
-	l.schedules, err = l.stream(ctx, jetstream.StreamConfig{
-		Name: scheduleStream, Description: "The schedules",
-		Subjects: []string{schedulePrefix + ">"},
-	})
-	if err != nil {
-		return nil, err
-	}
-	public := "pifleet.events.v1.>"
-	l.events, err = l.stream(ctx, jetstream.StreamConfig{
-		Name: bus.EventStream, Description: "The history of recent runs",
-		Subjects: []string{eventInbox + ">"}, MaxMsgs: maxEvents,
-		SubjectTransform: &jetstream.SubjectTransformConfig{Source: eventInbox + ">", Destination: public},
-		RePublish:        &jetstream.RePublish{Source: public, Destination: public},
-	})
+	l, err := openStreams(ctx, conn, 1)
 	if err != nil {
 		return nil, err
 	}
 	return l, l.checkWhole(ctx)
+}
+
+// openStreams creates what is missing with that many replicas, or with 0 nothing.
+func openStreams(ctx context.Context, conn *nats.Conn, replicas int) (*Ledger, error) {
+	js, err := jetstream.New(conn)
+	l, public := &Ledger{js: js}, "pifleet.events.v1.>"
+	for _, part := range []struct {
+		into   **stream
+		config jetstream.StreamConfig
+	}{
+		{&l.runs, jetstream.StreamConfig{Name: runStream, Description: "The latest record of each run", Subjects: []string{runPrefix + ">", fencePrefix + runStream}}},
+		{&l.inbox, jetstream.StreamConfig{Name: inboxStream, Description: "Results that their owners have not acknowledged", Subjects: []string{noticePrefix + ">"}}},
+		{&l.workflows, jetstream.StreamConfig{Name: workflowStream, Description: "The code and the step journal of each workflow run", Subjects: []string{workflowPrefix + ">"}}},
+		{&l.schedules, jetstream.StreamConfig{Name: scheduleStream, Description: "The schedules", Subjects: []string{schedulePrefix + ">", fencePrefix + scheduleStream}}},
+		{&l.events, jetstream.StreamConfig{
+			Name: bus.EventStream, Description: "The history of recent runs", Subjects: []string{eventInbox + ">"}, MaxMsgs: maxEvents,
+			SubjectTransform: &jetstream.SubjectTransformConfig{Source: eventInbox + ">", Destination: public},
+			RePublish:        &jetstream.RePublish{Source: public, Destination: public},
+		}},
+	} {
+		if part.config.Replicas = replicas; err == nil {
+			*part.into, err = openStream(ctx, js, part.config)
+		}
+	}
+	return l, err
 }
 
 // ErrLost says that writes which were acknowledged are gone.
@@ -100,7 +84,7 @@ var ErrLost = errors.New("its latest records are missing")
 // checkWhole tells a runs stream that has lost its end from one whose last write was never finished:
 // an event is stored only after its record, and erased before it.
 func (l *Ledger) checkWhole(ctx context.Context) error {
-	event, _, err := decode[schemas.Event](l.events.GetLastMsgForSubject(ctx, bus.EventSubject("*", ">")))
+	event, _, err := decode[schemas.Event](l.events.last(ctx, bus.EventSubject("*", ">")))
 	if event == nil {
 		return err
 	}
@@ -109,23 +93,6 @@ func (l *Ledger) checkWhole(ctx context.Context) error {
 		return fmt.Errorf("%w, among them %s of the run %s", ErrLost, event.Type, event.RunID)
 	}
 	return err
-}
-
-func (l *Ledger) stream(ctx context.Context, config jetstream.StreamConfig) (jetstream.Stream, error) {
-	config.Metadata = map[string]string{formatKey: strconv.Itoa(format)}
-	// Revisions keep repeats out, and a start reads all that was written within this window.
-	config.Duplicates = 100 * time.Millisecond
-	stream, err := l.js.Stream(ctx, config.Name)
-	if errors.Is(err, jetstream.ErrStreamNotFound) {
-		stream, err = l.js.CreateStream(ctx, config)
-	}
-	if err != nil {
-		return nil, fmt.Errorf("open the stream %s: %w", config.Name, err)
-	}
-	if found := stream.CachedInfo().Config.Metadata[formatKey]; found != config.Metadata[formatKey] {
-		return nil, fmt.Errorf("the store has format %q and this pifleet reads format %d; upgrade pifleet", found, format)
-	}
-	return stream, nil
 }
 
 // Write stores a record if the run's revision is still the given one, which is
@@ -138,19 +105,19 @@ func (l *Ledger) Write(ctx context.Context, record *wire.Record, revision uint64
 	if err != nil {
 		return 0, err
 	}
-	ack, err := l.js.Publish(ctx, subjectOf(&record.Run), body,
+	revision, err = l.runs.write(ctx, subjectOf(&record.Run), body,
 		jetstream.WithExpectLastSequenceForSubject(revision, selector{id: record.Run.ID}.filter()))
 	if err != nil {
 		return 0, fmt.Errorf("store run %s: %w", record.Run.ID, err)
 	}
-	return ack.Sequence, nil
+	return revision, nil
 }
 
 // Announce stores and publishes a record's event.
 func (l *Ledger) Announce(ctx context.Context, record *wire.Record) error {
 	body, err := json.Marshal(record.Event)
 	if err == nil {
-		_, err = l.js.Publish(ctx, eventInbox+record.Event.RunID+"."+record.Event.Type, body)
+		_, err = l.events.write(ctx, eventInbox+record.Event.RunID+"."+record.Event.Type, body)
 	}
 	if err != nil {
 		return fmt.Errorf("store the event %s of run %s: %w", record.Event.Type, record.Run.ID, err)
@@ -160,7 +127,7 @@ func (l *Ledger) Announce(ctx context.Context, record *wire.Record) error {
 
 // Announced reports whether a record's event is in the event stream.
 func (l *Ledger) Announced(ctx context.Context, record *wire.Record) (bool, error) {
-	msg, err := l.events.GetLastMsgForSubject(ctx, bus.EventSubject(record.Run.ID, ">"))
+	msg, err := l.events.last(ctx, bus.EventSubject(record.Run.ID, ">"))
 	if errors.Is(err, jetstream.ErrMsgNotFound) {
 		return false, nil
 	}
@@ -177,7 +144,7 @@ func (l *Ledger) Announced(ctx context.Context, record *wire.Record) (bool, erro
 // A limit of one message per subject cannot do this job: what a limit removes
 // comes back after a crash once its successor has been deleted.
 func (l *Ledger) Discard(ctx context.Context, revision uint64) error {
-	if err := l.runs.DeleteMsg(ctx, revision); err != nil {
+	if err := l.runs.delete(ctx, revision); err != nil {
 		return fmt.Errorf("discard revision %d: %w", revision, err)
 	}
 	return nil
@@ -185,7 +152,7 @@ func (l *Ledger) Discard(ctx context.Context, revision uint64) error {
 
 // Erase deletes a run's events, and then its only revision.
 func (l *Ledger) Erase(ctx context.Context, runID string, revision uint64) error {
-	if err := l.events.Purge(ctx, jetstream.WithPurgeSubject(bus.EventSubject(runID, ">"))); err != nil {
+	if err := l.events.purge(ctx, bus.EventSubject(runID, ">")); err != nil {
 		return fmt.Errorf("erase the events of run %s: %w", runID, err)
 	}
 	return l.Discard(ctx, revision)

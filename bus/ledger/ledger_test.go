@@ -74,7 +74,7 @@ func TestCrashRevivesNoSettledRun(t *testing.T) {
 	if len(unfinished) != 1 || unfinished[0].Record.Run.State != schemas.Starting {
 		t.Errorf("unfinished: %+v", unfinished)
 	}
-	if kept := must(l.runs.Info(t.Context())).State.Msgs; kept != 3 {
+	if kept := must(l.runs.info(t.Context())).State.Msgs; kept != 3 {
 		t.Errorf("the stream holds %d messages for 3 runs", kept)
 	}
 }
@@ -135,7 +135,7 @@ func TestHistoryPagesBackThroughAnyFilter(t *testing.T) {
 func TestStoreOfAnotherFormatIsRefused(t *testing.T) {
 	conn := connect(t, t.TempDir())
 	l := must(Open(t.Context(), conn))
-	config := l.runs.CachedInfo().Config
+	config := l.runs.handle.CachedInfo().Config
 	config.Metadata[formatKey] = "2"
 	must(l.js.UpdateStream(t.Context(), config))
 	if _, err := Open(t.Context(), conn); err == nil || !strings.Contains(err.Error(), "upgrade pifleet") {

@@ -36,7 +36,7 @@ func (l *Ledger) Latest(ctx context.Context) (*Entry, error) { return l.last(ctx
 
 // After returns the first entry that was written after a revision, or nil if there is none.
 func (l *Ledger) After(ctx context.Context, revision uint64) (*Entry, error) {
-	return entryOf(l.runs.GetMsg(ctx, revision+1, jetstream.WithGetMsgSubject(runPrefix+">")))
+	return entryOf(l.runs.next(ctx, revision+1, runPrefix+">"))
 }
 
 // Resolve returns the id that ref stands for, among an owner's runs if one is given. It tries, in any letter case: a
@@ -85,12 +85,7 @@ func (l *Ledger) named(ctx context.Context, name, owner string) ([]string, error
 
 // ids lists the selected runs from the subject index, without reading them.
 func (l *Ledger) ids(ctx context.Context, s selector) ([]string, error) {
-	// Info updates the handle that it is called on, so it cannot share one.
-	stream, err := l.js.Stream(ctx, runStream)
-	if err != nil {
-		return nil, err
-	}
-	info, err := stream.Info(ctx, jetstream.WithSubjectFilter(s.filter()))
+	info, err := l.runs.info(ctx, jetstream.WithSubjectFilter(s.filter()))
 	if err != nil {
 		return nil, err
 	}
@@ -141,7 +136,7 @@ func (l *Ledger) History(ctx context.Context, filter wire.Filter, page wire.Page
 func (l *Ledger) scan(ctx context.Context, filter string, start, end uint64) ([]Entry, error) {
 	var entries []Entry
 	for {
-		entry, err := entryOf(l.runs.GetMsg(ctx, start, jetstream.WithGetMsgSubject(filter)))
+		entry, err := entryOf(l.runs.next(ctx, start, filter))
 		if entry == nil || entry.Revision >= end {
 			return entries, err
 		}
@@ -151,7 +146,7 @@ func (l *Ledger) scan(ctx context.Context, filter string, start, end uint64) ([]
 }
 
 func (l *Ledger) last(ctx context.Context, filter string) (*Entry, error) {
-	return entryOf(l.runs.GetLastMsgForSubject(ctx, filter))
+	return entryOf(l.runs.last(ctx, filter))
 }
 
 func entryOf(msg *jetstream.RawStreamMsg, err error) (*Entry, error) {
@@ -163,9 +158,9 @@ func entryOf(msg *jetstream.RawStreamMsg, err error) (*Entry, error) {
 }
 
 // readAll calls each for the messages that match filter, oldest first, and returns the last one's revision.
-func readAll[T any](ctx context.Context, stream jetstream.Stream, filter string, each func(T)) (last uint64, _ error) {
+func readAll[T any](ctx context.Context, stream *stream, filter string, each func(T)) (last uint64, _ error) {
 	for {
-		value, revision, err := decode[T](stream.GetMsg(ctx, last+1, jetstream.WithGetMsgSubject(filter)))
+		value, revision, err := decode[T](stream.next(ctx, last+1, filter))
 		if value == nil {
 			return last, err
 		}

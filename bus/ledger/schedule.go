@@ -21,26 +21,26 @@ func (l *Ledger) PutOrder(ctx context.Context, order *wire.Order, revision uint6
 	if err != nil {
 		return 0, err
 	}
-	ack, err := l.js.Publish(ctx, schedulePrefix+order.Schedule.ID, body, jetstream.WithExpectLastSequencePerSubject(revision))
+	next, err := l.schedules.write(ctx, schedulePrefix+order.Schedule.ID, body, jetstream.WithExpectLastSequencePerSubject(revision))
 	if err != nil {
 		return 0, fmt.Errorf("store the schedule %s: %w", order.Schedule.ID, err)
 	}
 	if revision != 0 {
 		err = l.DropOrder(ctx, revision)
 	}
-	return ack.Sequence, err
+	return next, err
 }
 
 // DropOrder deletes a revision of a schedule.
 func (l *Ledger) DropOrder(ctx context.Context, revision uint64) error {
-	return l.schedules.DeleteMsg(ctx, revision)
+	return l.schedules.delete(ctx, revision)
 }
 
 // EachOrder calls each for every revision, oldest first. It discards those that a crash left behind a later one, so it is for the clock alone.
 func (l *Ledger) EachOrder(ctx context.Context, each func(order wire.Order, revision uint64)) error {
 	latest := map[string]uint64{}
 	for after := uint64(0); ; {
-		order, revision, err := decode[wire.Order](l.schedules.GetMsg(ctx, after+1, jetstream.WithGetMsgSubject(schedulePrefix+">")))
+		order, revision, err := decode[wire.Order](l.schedules.next(ctx, after+1, schedulePrefix+">"))
 		if order == nil {
 			return err
 		}

@@ -25,7 +25,7 @@ func journalSubject(runID string) string { return workflowPrefix + runID + ".jou
 func (l *Ledger) PutProgram(ctx context.Context, runID string, generation int, program *wire.Program) error {
 	body, err := json.Marshal(program)
 	if err == nil {
-		_, err = l.js.Publish(ctx, programSubject(runID, generation), body)
+		_, err = l.workflows.write(ctx, programSubject(runID, generation), body)
 	}
 	if err != nil {
 		return fmt.Errorf("store the workflow %s: %w", runID, err)
@@ -35,7 +35,7 @@ func (l *Ledger) PutProgram(ctx context.Context, runID string, generation int, p
 
 // Program returns what PutProgram stored.
 func (l *Ledger) Program(ctx context.Context, runID string, generation int) (*wire.Program, error) {
-	program, _, err := decode[wire.Program](l.workflows.GetLastMsgForSubject(ctx, programSubject(runID, generation)))
+	program, _, err := decode[wire.Program](l.workflows.last(ctx, programSubject(runID, generation)))
 	if program == nil && err == nil {
 		err = fmt.Errorf("the code of the workflow %s is not in the store", runID)
 	}
@@ -49,11 +49,11 @@ func (l *Ledger) Append(ctx context.Context, runID string, entry wire.Entry, rev
 	if err != nil {
 		return 0, err
 	}
-	ack, err := l.js.Publish(ctx, journalSubject(runID), body, jetstream.WithExpectLastSequencePerSubject(revision))
+	revision, err = l.workflows.write(ctx, journalSubject(runID), body, jetstream.WithExpectLastSequencePerSubject(revision))
 	if err != nil {
 		return 0, fmt.Errorf("write the journal of %s: %w", runID, err)
 	}
-	return ack.Sequence, nil
+	return revision, nil
 }
 
 // Journal calls each for every entry of a workflow's journal, in order, and returns its revision.
@@ -63,5 +63,5 @@ func (l *Ledger) Journal(ctx context.Context, runID string, each func(wire.Entry
 
 // EraseWorkflow deletes a workflow's programs and journal.
 func (l *Ledger) EraseWorkflow(ctx context.Context, runID string) error {
-	return l.workflows.Purge(ctx, jetstream.WithPurgeSubject(workflowPrefix+runID+".>"))
+	return l.workflows.purge(ctx, workflowPrefix+runID+".>")
 }

@@ -1,15 +1,14 @@
 package main
 
 import (
-	"context"
-	"fmt"
-	"os"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
-	"github.com/pifleet/pifleet/schemas"
 )
 
 func (a *app) envCmd() *cobra.Command {
@@ -32,47 +31,29 @@ and so run any command as you.`,
 			if err != nil {
 				return err
 			}
-			// The daemon generates all three from characters that no shell interprets.
-			return a.print(map[string]string{"NATS_URL": c.URL, "NATS_USER": c.User, "NATS_PASSWORD": c.Password},
-				fmt.Sprintf("export NATS_URL=%s\nexport NATS_USER=%s\nexport NATS_PASSWORD=%s", c.URL, c.User, c.Password))
+			variables := map[string]string{
+				"NATS_URL": c.URL, "NATS_USER": c.User, "NATS_PASSWORD": c.Password, "NATS_CREDS": c.Creds, "NATS_CA": c.CA, "NATS_CERT": c.Cert, "NATS_KEY": c.Key,
+			}
+			maps.DeleteFunc(variables, func(_, value string) bool { return value == "" })
+			var exports []string
+			for _, name := range slices.Backward(slices.Sorted(maps.Keys(variables))) {
+				exports = append(exports, "export "+name+"="+shellWord(variables[name]))
+			}
+			if c.Machine != "" && !operator {
+				a.warn("a cluster's observer is its server's own user, so add that one's credentials; --operator prints yours")
+			}
+			return a.print(variables, exports...)
 		},
 	}
 	cmd.Flags().BoolVar(&operator, "operator", false, "the operator's credentials instead of the observer's")
 	return cmd
 }
 
-// connectCmd is the Pi extension's way in.
-func (a *app) connectCmd() *cobra.Command {
-	var reconnect bool
-	cmd := &cobra.Command{
-		Use:    "connect",
-		Hidden: true,
-		Args:   cobra.NoArgs,
-		RunE: func(cmd *cobra.Command, _ []string) error {
-			policy := launch.OnDemand
-			if reconnect {
-				policy = launch.UnlessStopped
-			}
-			c, err := connection(cmd.Context(), launch.Operator, policy)
-			if err != nil {
-				return err
-			}
-			return a.print(c)
-		},
-	}
-	cmd.Flags().BoolVar(&reconnect, "reconnect", false, "leave a stopped daemon stopped")
-	return cmd
-}
+var plainWord = regexp.MustCompile(`^[\w./:,-]+$`)
 
-func connection(ctx context.Context, user string, policy launch.Policy) (schemas.Connection, error) {
-	dir, err := home.Find("")
-	if err != nil {
-		return schemas.Connection{}, err
+func shellWord(value string) string {
+	if plainWord.MatchString(value) {
+		return value
 	}
-	binary, err := os.Executable()
-	if err != nil {
-		return schemas.Connection{}, err
-	}
-	access, err := launch.Ensure(ctx, dir, binary, policy)
-	return schemas.Connection{URL: access.URL(), User: user, Password: access.Passwords[user], EnvDir: dir.Env()}, err
+	return "'" + strings.ReplaceAll(value, "'", `'\''`) + "'"
 }

@@ -64,7 +64,7 @@ func exitFor(code schemas.Code) exitCode {
 	case schemas.InvalidRequest, schemas.NotFound, schemas.AmbiguousRun, schemas.UnknownRole, schemas.BadConfig, schemas.BadDirectory,
 		schemas.WrongState, schemas.NoWorktree, schemas.UnknownWorkflow, schemas.BadWorkflow, schemas.ApprovalNeeded, schemas.NotAllowed:
 		return exitWrongUse
-	case schemas.FleetFull, schemas.QueueFull, schemas.RunsActive, schemas.Busy, schemas.SpendLimit:
+	case schemas.FleetFull, schemas.QueueFull, schemas.RunsActive, schemas.Busy, schemas.SpendLimit, schemas.MachineAway:
 		return exitRefused
 	default:
 		return exitBroken

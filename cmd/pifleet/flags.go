@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"encoding/json"
 	"strings"
 	"time"
@@ -33,3 +34,12 @@ func (jsonFlag) Type() string             { return "json" }
 
 // milliseconds rounds up, since the API reads 0 as "the default".
 func milliseconds(d time.Duration) int64 { return (d + time.Millisecond - 1).Milliseconds() }
+
+func labelFlag(cmd *cobra.Command, into *map[string]string, usage string) {
+	cmd.Flags().Func("label", usage, func(pairs string) (err error) {
+		for pair := range strings.SplitSeq(pairs, ",") {
+			err = cmp.Or(err, config.Label(into, pair))
+		}
+		return err
+	})
+}

@@ -1,8 +1,6 @@
 package main
 
 import (
-	"os"
-
 	"github.com/spf13/cobra"
 
 	"github.com/pifleet/pifleet/extension"
@@ -16,11 +14,7 @@ func (a *app) installCmd() *cobra.Command {
 		Long:  "Add the pifleet extension to Pi. It needs npm for one package.\nRun it again after upgrading or moving the pifleet binary.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			dir, err := home.Find("")
-			if err != nil {
-				return err
-			}
-			binary, err := os.Executable()
+			dir, binary, err := whereabouts()
 			if err != nil {
 				return err
 			}

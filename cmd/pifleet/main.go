@@ -19,12 +19,7 @@ func main() {
 	if len(os.Args) == 2 && os.Args[1] == sandbox.Argument {
 		sandbox.Serve()
 	}
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	// Under nohup a hangup is not meant for us.
-	if !signal.Ignored(syscall.SIGHUP) {
-		signals = append(signals, syscall.SIGHUP)
-	}
-	ctx, restore := signal.NotifyContext(context.Background(), signals...)
+	ctx, restore := signal.NotifyContext(context.Background(), endings()...)
 	// The first signal asks for an orderly end; a second one is not caught.
 	context.AfterFunc(ctx, restore)
 
@@ -35,6 +30,16 @@ func main() {
 	}
 	cmd, err := a.root().ExecuteContextC(ctx)
 	os.Exit(a.exit(ctx, cmd, err))
+}
+
+// endings are the signals that ask for an orderly end.
+func endings() []os.Signal {
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	// Under nohup a hangup is not meant for us.
+	if !signal.Ignored(syscall.SIGHUP) {
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signals
 }
 
 func (a *app) root() *cobra.Command {
@@ -69,7 +74,7 @@ Exit codes: 0 success, 1 a run, a patch or a check did not succeed, 2 wrong use,
 	}
 	group("Runs", a.runCmd(), a.lsCmd(), a.showCmd(), a.logsCmd(), a.waitCmd(), a.cancelCmd(), a.sendCmd(), a.resumeCmd(), a.diffCmd(), a.applyCmd(), a.workflowCmd(), a.scheduleCmd())
 	group("Watching", a.topCmd(), a.eventsCmd(), a.usageCmd(), a.statusCmd(), a.rolesCmd(), a.envCmd(), a.doctorCmd())
-	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.stopCmd(), a.mcpCmd(), a.demoCmd(), a.loadCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd(), a.laddersCmd(), a.delegateCmd())
+	group("Operating", a.installCmd(), a.uninstallCmd(), a.serveCmd(), a.workerCmd(), a.stopCmd(), a.mcpCmd(), a.demoCmd(), a.loadCmd(), a.versionCmd(), a.connectCmd(), a.setupCmd(), a.laddersCmd(), a.delegateCmd())
 	root.SetCompletionCommandGroupID("Operating")
 	root.SetHelpCommandGroupID("Operating")
 	// Left as it is, this command would answer an unknown shell with its help and success.

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"maps"
@@ -17,7 +18,7 @@ import (
 func (a *app) statusCmd() *cobra.Command {
 	return &cobra.Command{
 		Use:   "status",
-		Short: "Show the daemon and its load",
+		Short: "Show the daemon, its load and a cluster's workers",
 		Args:  cobra.NoArgs,
 		RunE: withFleet(func(ctx context.Context, fleet *bus.Client, _ []string) error {
 			status, err := fleet.Status(ctx)
@@ -38,8 +39,13 @@ func (a *app) statusCmd() *cobra.Command {
 			for _, provider := range slices.Sorted(maps.Keys(status.BackingOff)) {
 				resting = append(resting, provider+" is "+status.BackingOff[provider])
 			}
-			return a.print(status, a.out.Facts(
-				"daemon", fmt.Sprintf("pifleet %s, pid %d, up %s", status.Version, status.PID, up),
+			process := fmt.Sprintf("pifleet %s, pid %d, up %s", status.Version, status.PID, up)
+			head, workers := []string{"daemon", process, "state", status.StateDir}, []string{}
+			if c := status.Cluster; c != nil {
+				head = []string{"leader", c.Leader + ", " + process, "standby", cmp.Or(strings.Join(c.Standbys, ", "), "none"), "you are on", fleet.Machine()}
+				workers = append([]string{""}, a.out.Workers(c.Workers)...)
+			}
+			return a.print(status, slices.Concat(a.out.Facts(head...), a.out.Facts(
 				"slots", slots,
 				"queued", fmt.Sprint(status.Queued),
 				"workflows", fmt.Sprint(status.Workflows),
@@ -47,8 +53,7 @@ func (a *app) statusCmd() *cobra.Command {
 				"spent", spent,
 				"providers", strings.Join(resting, "\n"),
 				"bus", status.URL,
-				"state", status.StateDir,
-			)...)
+			), workers)...)
 		}),
 	}
 }

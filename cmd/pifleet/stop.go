@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/schemas"
 )
 
@@ -15,7 +17,7 @@ func (a *app) stopCmd() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "stop",
 		Short: "End the daemon",
-		Long:  "End the daemon, and return once it is gone. It refuses while runs are active,\nunless told what to do about them.",
+		Long:  "End the daemon, and return once it is gone. It refuses while runs are active,\nunless told what to do about them.\n\nIn a cluster it ends the leader, and counts everyone's runs. A standby then takes over.",
 		Args:  cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			whenActive := schemas.StopRefuse
@@ -33,11 +35,18 @@ func (a *app) stopCmd() *cobra.Command {
 				defer fleet.Close()
 				status, err = fleet.Stop(cmd.Context(), whenActive)
 			}
-			if absent, ok := errors.AsType[*schemas.Error](err); ok && absent.Code == schemas.DaemonStopped {
+			absent, refused := errors.AsType[*schemas.Error](err)
+			if dir, findErr := home.Find(""); findErr == nil && (err == nil || refused && (absent.Code == schemas.DaemonStopped || absent.Code == schemas.Unavailable)) {
+				_ = launch.DismissSteward(cmd.Context(), dir)
+			}
+			if refused && absent.Code == schemas.DaemonStopped {
 				return a.print(map[string]any{"stopped": false}, "The daemon is not running.")
 			}
 			if err != nil {
 				return err
+			}
+			if c := status.Cluster; c != nil {
+				return a.print(map[string]any{"stopped": true, "pid": status.PID}, fmt.Sprintf("Stopped the leader, %s (pid %d).", c.Leader, status.PID))
 			}
 			if status.Schedules > 0 {
 				a.warn("no schedule fires until a command starts the daemon again")

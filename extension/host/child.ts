@@ -1,5 +1,6 @@
 import { isRetryableAssistantError } from "@earendil-works/pi-ai";
 import type { AgentSession, AgentSessionEvent } from "@earendil-works/pi-coding-agent";
+import { Barrier } from "./barrier.ts";
 import { createSession } from "./create.ts";
 import { endsWithin } from "./deadline.ts";
 import { delegationTools, Pauses } from "./delegation.ts";
@@ -25,6 +26,7 @@ export class Child {
   readonly mailbox: Mailbox;
   readonly dialogs: Dialogs;
   readonly pauses = new Pauses();
+  readonly barrier = new Barrier();
 
   readonly #opening: Opening;
   readonly #registries: Registries;
@@ -86,6 +88,8 @@ export class Child {
     const words = firstWords(this.#opening, session.sessionManager.getBranch());
     session.subscribe((event) => this.#observe(session, event));
     if (this.#opening.settings.delegation) this.pauses.keep(session, (frame) => this.#reporter.send(frame));
+    const { harmless } = this.#opening;
+    if (harmless) this.barrier.keep(session, harmless, (frame) => this.#reporter.send(frame));
     await session.bindExtensions({
       mode: "rpc",
       uiContext: this.dialogs.within(session.extensionRunner.getUIContext()),
@@ -173,6 +177,7 @@ export class Child {
     session.clearQueue();
     const aborting = session.abort();
     this.pauses.close();
+    this.barrier.lift();
     const stopped = await endsWithin(ABORT_MS, Promise.all([aborting, working]));
     this.#reporter.spent(session);
     // Disposing alone would leave MCP servers and extensions' resources open.

@@ -15,6 +15,7 @@ export default function host(pi: ExtensionAPI): void {
       if (type === "ping") send({ type: "pong" });
       if (type === "abort") children.get(session)?.abort();
       if (type === "steer") children.get(session)?.mailbox.add(mail ?? []);
+      if (type === "permit") children.get(session)?.barrier.lift();
       if (type === "proceed") children.get(session)?.pauses.proceed();
       if (type === "answer") children.get(session)?.dialogs.answer(dialog, value);
       if (type === "open" && open) {

@@ -9,7 +9,7 @@ export interface Command {
   value?: string;
 }
 
-export type CommandType = "open" | "abort" | "ping" | "steer" | "answer" | "proceed";
+export type CommandType = "open" | "abort" | "ping" | "steer" | "answer" | "proceed" | "permit";
 
 export interface Dialog {
   id: string;
@@ -49,7 +49,7 @@ export interface Frame {
   error?: FleetError;
 }
 
-export type FrameType = "hello" | "pong" | "opened" | "message" | "text" | "tool" | "toolResult" | "spent" | "note" | "retry" | "warning" | "heard" | "wrapUp" | "dialog" | "paused" | "ready" | "compacted" | "settled" | "closed";
+export type FrameType = "hello" | "pong" | "opened" | "message" | "text" | "tool" | "toolResult" | "spent" | "note" | "retry" | "warning" | "heard" | "wrapUp" | "dialog" | "paused" | "ready" | "barred" | "compacted" | "settled" | "closed";
 
 export interface Mail {
   number: number;
@@ -70,6 +70,7 @@ export interface Opening {
   maxCost: number;
   costBefore: number;
   guarded?: string[];
+  harmless?: string[];
 }
 
 export interface Selection {

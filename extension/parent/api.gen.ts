@@ -19,6 +19,12 @@ export interface AnswerRequest {
   value?: string;
 }
 
+export interface Beat {
+  version: number;
+  /** An unanswered request that is older than this is lost; repeat it. */
+  servingMs: number;
+}
+
 export interface Board {
   version: number;
   /** Rises by one. After any other step, list the runs again. */
@@ -34,6 +40,8 @@ export interface Board {
 
 export interface Caller {
   cwd?: string;
+  /** In a cluster: the machine that has cwd and env, as status names it. Default: the leader's. */
+  machine?: string;
   /** The caller's trust decision for its own cwd. Default: Pi's trust store. */
   trusted?: boolean;
   /** Extends trusted to the whole project around cwd. */
@@ -91,11 +99,26 @@ export interface Chunk {
   next: number;
 }
 
+export interface Cluster {
+  /** The controller that answers. The pid, the version and the state folder of the status are its. */
+  leader: string;
+  /** The leader's. */
+  machine: string;
+  standbys: string[];
+  workers: Worker[];
+}
+
 export interface Connection {
   url: string;
   user: string;
   password: string;
   envDir: string;
+  machine?: string;
+  creds?: string;
+  tls?: boolean;
+  ca?: string;
+  cert?: string;
+  key?: string;
 }
 
 export type ContextMode = "fresh" | "summary";
@@ -280,6 +303,8 @@ export interface Live {
   text: string;
   /** Where in the transcript the text starts, in bytes. */
   offset: number;
+  /** Whatever came at or after this offset before was lost with its worker. */
+  rewinds?: boolean;
 }
 
 export type LiveType = "text" | "tool" | "tool_result" | "note";
@@ -400,6 +425,10 @@ export interface Run {
   project: string;
   workspace: Workspace;
   worktree?: Worktree;
+  /** In a cluster: the caller's machine. The run's paths are that one's, wherever it ran. */
+  machine?: string;
+  /** What its worker must have. */
+  labels?: Record<string, string>;
   /** As requested until the child runs, then as Pi reports it. */
   model?: string;
   /** What routing chose. Absent if that was left to Pi. */
@@ -598,6 +627,8 @@ export interface SpawnRequest {
   workspace?: Workspace;
   /** Whose role files count, beside the built-in roles. Default both. */
   agentScope?: AgentScope;
+  /** In a cluster: what the worker must have, beside the role's worker_labels. */
+  labels?: Record<string, string>;
   /** Gives the child no extensions and no skills. */
   isolated?: boolean;
   /** Whose defaults apply, and in whose words results come. Default run. */
@@ -641,6 +672,8 @@ export interface Status {
   /** The providers on which nothing starts for now, each with the reason. */
   backingOff?: Record<string, string>;
   warnings?: string[];
+  /** Absent for a fleet on its embedded server. */
+  cluster?: Cluster;
 }
 
 export interface StatusRequest {
@@ -771,6 +804,21 @@ export type WhenFull = "queue" | "reject";
 
 export type WidgetMode = "background" | "all" | "off";
 
+export interface Worker {
+  name: string;
+  /** Workers that share an agent directory have the same. */
+  machine: string;
+  state: WorkerState;
+  slots: number;
+  /** Slots held. */
+  running: number;
+  labels?: Record<string, string>;
+  pid: number;
+  version: string;
+}
+
+export type WorkerState = "ready" | "draining" | "silent";
+
 export interface Workflow {
   name: string;
   description: string;
@@ -823,4 +871,6 @@ export interface Worktree {
   base: string;
   /** Whether the checkout had uncommitted edits, which the worktree lacks. */
   dirty: boolean;
+  /** Where other machines fetch the base. Absent if the run must stay on its caller's. */
+  remote?: string;
 }

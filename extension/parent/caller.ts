@@ -5,6 +5,7 @@ import { join, sep } from "node:path";
 import { type ExtensionAPI, type ExtensionContext, getPackageDir } from "@earendil-works/pi-coding-agent";
 import type { Caller, Environment, Remark } from "./api.gen.ts";
 import { Refusal } from "./binary.ts";
+import type { Site } from "./link.ts";
 
 // More than the daemon hands to a child, and little enough for one request.
 const MAX_REMARKS = 40;
@@ -15,12 +16,13 @@ export async function asCaller<T>(
   pi: ExtensionAPI,
   ctx: ExtensionContext,
   standing: Caller,
-  envDir: string,
+  { envDir, machine }: Site,
   request: (caller: Caller) => Promise<T>,
   needsEnvironment: (reply: T) => boolean,
 ): Promise<T> {
   const caller: Caller = {
     ...standing,
+    machine,
     env: randomUUID(),
     pi: piCommand(),
     model: ctx.model && `${ctx.model.provider}/${ctx.model.id}`,
@@ -36,7 +38,7 @@ export async function asCaller<T>(
     return reply;
   } catch (error) {
     // After any other failure the run may exist all the same.
-    const refused = error instanceof Refusal && !["unavailable", "store_error"].includes(error.code);
+    const refused = error instanceof Refusal && !["unavailable", "store_error", "machine_away"].includes(error.code);
     if (refused) await rm(file, { force: true });
     throw error;
   }

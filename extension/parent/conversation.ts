@@ -177,9 +177,10 @@ export class Conversation {
     return this.seeThrough(call, started);
   }
 
-  preview({ signal }: Call, request: WorkflowRequest): Promise<Workflow> {
+  async preview({ signal }: Call, request: WorkflowRequest): Promise<Workflow> {
+    const { machine } = await this.fleet.start();
     return this.trust.consulting(signal, (canAsk) =>
-      this.fleet.request("preview", { ...request, caller: { ...this.trust.standing, canAsk } }),
+      this.fleet.request("preview", { ...request, caller: { ...this.trust.standing, machine, canAsk } }),
     );
   }
 

@@ -1,7 +1,7 @@
 import { setTimeout as pause } from "node:timers/promises";
-import type { NatsConnection } from "@nats-io/transport-node";
 import type * as api from "./api.gen.ts";
 import { pifleet, Refusal } from "./binary.ts";
+import { type Link, link, type Site } from "./link.ts";
 
 interface Verbs {
   spawn: [api.SpawnRequest, api.Run];
@@ -29,11 +29,11 @@ interface Verbs {
 const REPLY_MS = 60_000;
 const RETRY_MS = 100;
 const MAX_RETRIES = 300;
-
-interface Link {
-  nats: NatsConnection;
-  envDir: string;
-}
+const MAX_SUMMONS = 3;
+const TOO_LARGE = {
+  code: "invalid_request",
+  message: "the request is over the NATS server's max_payload; put the bulk in a file",
+};
 
 /** The connection to the daemon: opened at first use, and again after a daemon restart. */
 export class Fleet {
@@ -52,22 +52,27 @@ export class Fleet {
     return this.#link !== undefined;
   }
 
-  /** Starts a daemon if need be, which no request does after `pifleet stop`. Returns its folder for environments. */
-  async start(): Promise<string> {
-    return (await this.#connect("start").catch(() => this.#connect("start"))).envDir;
+  /** Starts a daemon if need be, which no request does after `pifleet stop`. */
+  start(): Promise<Site> {
+    return this.#connect("start").catch(() => this.#connect("start"));
   }
 
   /** Sends a request until it is answered. Every verb is safe to repeat. */
   async request<V extends keyof Verbs>(verb: V, request: Verbs[V][0]): Promise<Verbs[V][1]> {
-    for (let retries = 0; ; retries++) {
+    for (let retries = 0, summons = 0; ; retries++) {
       try {
         const { nats } = await this.#connect("reconnect");
-        const reply = await nats.request(`pifleet.api.v1.${verb}`, JSON.stringify(request), { timeout: REPLY_MS });
+        const body = Buffer.from(JSON.stringify(request));
+        if (body.length > (nats.info?.max_payload ?? Number.POSITIVE_INFINITY)) throw new Refusal(TOO_LARGE);
+        const reply = await nats.request(`pifleet.api.v1.${verb}`, body, { timeout: REPLY_MS });
         if (reply.headers?.has("Nats-Service-Error-Code")) throw new Refusal(reply.json<api.ErrorReply>().error);
         return reply.json();
       } catch (error) {
-        const final = error instanceof Refusal && error.code !== "unavailable";
+        const away = error instanceof Refusal && error.code === "machine_away" && summons++ < MAX_SUMMONS;
+        const final = error instanceof Refusal && error.code !== "unavailable" && !away;
         if (final || this.#closed || retries === MAX_RETRIES) throw error;
+        // That starts the process which serves this machine in a cluster.
+        if (away) await pifleet("connect");
         await pause(RETRY_MS);
       }
     }
@@ -95,13 +100,4 @@ export class Fleet {
     }
     return this.#link;
   }
-}
-
-/** Asks the binary for the way in: only it can tell that the port is the daemon's. */
-async function link(purpose: "start" | "reconnect"): Promise<Link> {
-  const [{ url, user, password, envDir }, { connect }] = await Promise.all([
-    pifleet<api.Connection>("connect", `--reconnect=${purpose === "reconnect"}`),
-    import("@nats-io/transport-node"),
-  ]);
-  return { envDir, nats: await connect({ servers: url, user, pass: password, reconnect: false, noAsyncTraces: true }) };
 }

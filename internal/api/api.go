@@ -8,8 +8,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"log/slog"
+	"maps"
 	"runtime/debug"
+	"slices"
 	"sync"
 	"time"
 
@@ -18,12 +19,10 @@ import (
 
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/bus/bridge"
-	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/build"
-	"github.com/pifleet/pifleet/internal/config"
-	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/cluster"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/internal/plan"
-	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/internal/validate"
 	"github.com/pifleet/pifleet/schemas"
@@ -41,16 +40,11 @@ const (
 
 // Env is what the API needs from the daemon.
 type Env struct {
-	Home   home.Dir
-	Config *config.Reader
-	Conn   *nats.Conn
-	Bridge *bridge.Bridge
-	Ledger *ledger.Ledger
-	Log    *slog.Logger
-	URL    string
-	Scope  procs.Scope
-	// Salvage brings a settled run's patch up to date if its worktree is still there.
-	Salvage func(ctx context.Context, runID string) error
+	fleetenv.Env
+	Conn *nats.Conn
+	URL  string
+	// Leads is set in a cluster, and is false once this process must leave requests to another.
+	Leads func() bool
 	// Stop is called when a stop request has drained the fleet, before the reply.
 	Stop func() error
 }
@@ -59,6 +53,7 @@ type Env struct {
 type Service struct {
 	Env
 	planner   plan.Planner
+	handlers  map[schemas.Verb]handler
 	startedAt time.Time
 	micro     micro.Service
 	spawning  chan struct{}
@@ -66,51 +61,70 @@ type Service struct {
 	ctx    context.Context
 	cancel context.CancelCauseFunc
 	// mu orders the admission of requests against Close.
-	mu       sync.Mutex
-	handlers sync.WaitGroup
+	mu   sync.Mutex
+	open sync.WaitGroup
+}
+
+// handler answers the body of a request.
+type handler func(ctx context.Context, body []byte) (any, error)
+
+// New returns a service that listens nowhere, for a machine's errands.
+func New(env Env) *Service {
+	s := &Service{
+		Env: env, planner: plan.Planner{Home: env.Home, Config: env.Config, Machine: env.Machine},
+		startedAt: time.Now(), spawning: make(chan struct{}, maxSpawning),
+	}
+	s.ctx, s.cancel = context.WithCancelCause(context.Background())
+	s.handlers = map[schemas.Verb]handler{
+		schemas.VerbGet:        checked(s.get),
+		schemas.VerbList:       checked(s.list),
+		schemas.VerbSteps:      checked(s.steps),
+		schemas.VerbWait:       checked(s.wait),
+		schemas.VerbCancel:     checked(s.cancelRun),
+		schemas.VerbBackground: checked(s.background),
+		schemas.VerbReport:     checked(s.report),
+		schemas.VerbInbox:      checked(s.inbox),
+		schemas.VerbAck:        checked(s.ack),
+		schemas.VerbAnswer:     checked(s.answer),
+		schemas.VerbLeave:      checked(s.leave),
+		schemas.VerbUsage:      checked(s.usage),
+		schemas.VerbLogs:       checked(s.logs),
+		schemas.VerbOutput:     checked(s.output),
+		schemas.VerbPatch:      checked(s.patch),
+		schemas.VerbSchedules:  checked(s.schedules),
+		schemas.VerbUnschedule: checked(s.unschedule),
+		schemas.VerbHandles:    checked(s.handles),
+		schemas.VerbStatus:     checked(s.status),
+		schemas.VerbStop:       checked(s.stop),
+	}
+	for verb, handle := range map[schemas.Verb]handler{
+		schemas.VerbSpawn:    checked(s.spawn),
+		schemas.VerbWorkflow: checked(s.workflow),
+		schemas.VerbPreview:  checked(s.planner.Preview),
+		schemas.VerbSend:     checked(s.send),
+		schemas.VerbResume:   checked(s.resume),
+		schemas.VerbWarm:     checked(s.warm),
+		schemas.VerbSchedule: checked(s.schedule),
+	} {
+		s.handlers[verb] = s.atCallersMachine(verb, handle)
+	}
+	return s
 }
 
 // Start registers the service "pifleet" with an endpoint for each verb.
-func Start(env Env) (*Service, error) {
-	service, err := micro.AddService(env.Conn, micro.Config{
-		Name: "pifleet", Version: build.Version, Description: "A durable fleet of Pi subagents",
+func Start(env Env) (s *Service, err error) {
+	s = New(env)
+	// In a queue group, a frozen leader would keep its share of the requests.
+	s.micro, err = micro.AddService(env.Conn, micro.Config{
+		Name: "pifleet", Version: build.Version, Description: "A durable fleet of Pi subagents", QueueGroupDisabled: true,
 	})
 	if err != nil {
 		return nil, err
 	}
-	s := &Service{Env: env, planner: plan.Planner{Home: env.Home, Config: env.Config}, startedAt: time.Now(), micro: service, spawning: make(chan struct{}, maxSpawning)}
-	s.ctx, s.cancel = context.WithCancelCause(context.Background())
-	err = errors.Join(
-		serve(s, schemas.VerbSpawn, s.spawn),
-		serve(s, schemas.VerbWorkflow, s.workflow),
-		serve(s, schemas.VerbPreview, s.planner.Preview),
-		serve(s, schemas.VerbSteps, s.steps),
-		serve(s, schemas.VerbGet, s.get),
-		serve(s, schemas.VerbList, s.list),
-		serve(s, schemas.VerbWait, s.wait),
-		serve(s, schemas.VerbCancel, s.cancelRun),
-		serve(s, schemas.VerbSend, s.send),
-		serve(s, schemas.VerbResume, s.resume),
-		serve(s, schemas.VerbBackground, s.background),
-		serve(s, schemas.VerbWarm, s.warm),
-		serve(s, schemas.VerbReport, s.report),
-		serve(s, schemas.VerbInbox, s.inbox),
-		serve(s, schemas.VerbAck, s.ack),
-		serve(s, schemas.VerbAnswer, s.answer),
-		serve(s, schemas.VerbLeave, s.leave),
-		serve(s, schemas.VerbUsage, s.usage),
-		serve(s, schemas.VerbLogs, s.logs),
-		serve(s, schemas.VerbOutput, s.output),
-		serve(s, schemas.VerbPatch, s.patch),
-		serve(s, schemas.VerbSchedule, s.schedule),
-		serve(s, schemas.VerbSchedules, s.schedules),
-		serve(s, schemas.VerbUnschedule, s.unschedule),
-		serve(s, schemas.VerbHandles, s.handles),
-		serve(s, schemas.VerbStatus, s.status),
-		serve(s, schemas.VerbStop, s.stop),
-		env.Conn.Flush(),
-	)
-	if err != nil {
+	for _, verb := range slices.Sorted(maps.Keys(s.handlers)) {
+		err = errors.Join(err, s.serve(verb))
+	}
+	if err = errors.Join(err, env.Conn.Flush()); err != nil {
 		s.Close(nil)
 		return nil, err
 	}
@@ -123,30 +137,37 @@ func (s *Service) Close(refusal *schemas.Error) {
 	s.mu.Lock()
 	s.cancel(cmp.Or(refusal, schemas.Errorf(schemas.Unavailable, "the daemon is shutting down; try again in a moment")))
 	s.mu.Unlock()
-	s.handlers.Wait()
+	s.open.Wait()
 	_ = s.micro.Stop()
 }
 
-// serve handles each request on a goroutine of its own, as many of them wait.
-func serve[Request, Reply any](s *Service, verb schemas.Verb, handle func(context.Context, Request) (Reply, error)) error {
+// checked validates a request before it is handled.
+func checked[Request, Reply any](handle func(context.Context, Request) (Reply, error)) handler {
 	decode := validate.Decoder[Request]()
-	open := make(chan struct{}, maxInFlight)
-	answer := func(body []byte) (reply Reply, err error) {
+	return func(ctx context.Context, body []byte) (reply any, err error) {
 		defer func() {
 			if cause := recover(); cause != nil {
 				err = fmt.Errorf("%v\n%s", cause, debug.Stack())
 			}
 		}()
 		if len(body) > maxRequestBytes {
-			return reply, schemas.Errorf(schemas.InvalidRequest, "the request is over the limit of %d MiB; put the bulk in a file and name that instead", maxRequestBytes>>20)
+			return nil, schemas.Errorf(schemas.InvalidRequest, "the request is over the limit of %d MiB; put the bulk in a file and name that instead", maxRequestBytes>>20)
 		}
 		request, err := decode(body)
 		if err != nil {
-			return reply, err
+			return nil, err
 		}
-		return handle(s.ctx, request)
+		return handle(ctx, request)
 	}
+}
+
+// serve handles each request on a goroutine of its own, as many of them wait.
+func (s *Service) serve(verb schemas.Verb) error {
+	open := make(chan struct{}, maxInFlight)
 	return s.micro.AddEndpoint(string(verb), micro.HandlerFunc(func(request micro.Request) {
+		if s.Clustered() && !s.Leads() {
+			return
+		}
 		s.mu.Lock()
 		defer s.mu.Unlock()
 		if len(open) == cap(open) {
@@ -158,8 +179,8 @@ func serve[Request, Reply any](s *Service, verb schemas.Verb, handle func(contex
 			return
 		}
 		open <- struct{}{}
-		s.handlers.Go(func() {
-			reply, err := answer(request.Data())
+		s.open.Go(func() {
+			reply, err := s.handlers[verb](s.ctx, request.Data())
 			s.respond(request, reply, err)
 			<-open
 		})
@@ -174,7 +195,7 @@ func (s *Service) respond(request micro.Request, reply any, err error) {
 	}
 	msg := nats.NewMsg(request.Reply())
 	if err != nil {
-		refusal := s.refusal(request.Subject(), err)
+		refusal := s.Refusal(request.Subject(), err)
 		msg.Header.Set(micro.ErrorCodeHeader, string(refusal.Code))
 		msg.Header.Set(micro.ErrorHeader, text.Line(refusal.Message, 200))
 		reply = schemas.ErrorReply{Error: *refusal}
@@ -182,17 +203,23 @@ func (s *Service) respond(request micro.Request, reply any, err error) {
 	if msg.Data, err = json.Marshal(reply); err == nil {
 		err = s.Conn.PublishMsg(msg)
 	}
-	if err != nil {
+	if errors.Is(err, nats.ErrMaxPayload) {
+		s.respond(request, nil, err)
+	} else if err != nil {
 		s.Log.Warn("reply not sent", "subject", request.Subject(), "cause", err)
 	}
 }
 
-func (s *Service) refusal(subject string, err error) *schemas.Error {
+// Refusal is what a client is told of an error.
+func (s *Service) Refusal(subject string, err error) *schemas.Error {
 	if refusal, ok := errors.AsType[*schemas.Error](errors.Join(err, context.Cause(s.ctx))); ok {
 		return refusal
 	}
+	if errors.Is(err, nats.ErrMaxPayload) {
+		return cluster.TooLarge(s.Conn)
+	}
 	s.Log.Error("request failed", "subject", subject, "cause", err)
-	if errors.Is(err, context.DeadlineExceeded) {
+	if cluster.Passing(err) {
 		return schemas.Errorf(schemas.Unavailable, "the fleet did not answer in time; try again")
 	}
 	return schemas.Errorf(schemas.RuntimeError, "%s; see %s", text.Line(err.Error(), 300), s.Home.Log())

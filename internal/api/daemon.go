@@ -2,7 +2,9 @@ package api
 
 import (
 	"context"
+	"fmt"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/pifleet/pifleet/internal/build"
@@ -26,7 +28,23 @@ func (s *Service) describe(ctx context.Context, load wire.Counted) schemas.Statu
 	if status.Cap, status.MaxCostPerDay, status.Warnings = settings.Cap, settings.CostPerDay, settings.Warnings; err != nil {
 		status.Warnings = []string{err.Error()}
 	}
+	if s.Clustered() {
+		s.describeCluster(&status, load)
+	}
 	return status
+}
+
+func (s *Service) describeCluster(status *schemas.Status, load wire.Counted) {
+	standbys := slices.DeleteFunc(load.Controllers, func(seat string) bool { return seat == s.Seat })
+	status.Cluster = &schemas.Cluster{Leader: s.Seat, Machine: s.Machine, Standbys: append([]string{}, standbys...), Workers: append([]schemas.Worker{}, load.Workers...)}
+	if s.Conn.ConnectedClusterName() != "" && s.Ledger.Replicas() == 1 {
+		status.Warnings = append(status.Warnings, "the fleet's records are on one NATS node only; set nats.replicas to 3 and restart a controller")
+	}
+	for _, worker := range load.Workers {
+		if worker.Version != build.Version {
+			status.Warnings = append(status.Warnings, fmt.Sprintf("the worker %s is version %s and the leader %s; upgrade the older", worker.Name, worker.Version, build.Version))
+		}
+	}
 }
 
 func (s *Service) stop(ctx context.Context, request schemas.StopRequest) (schemas.Status, error) {

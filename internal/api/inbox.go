@@ -40,7 +40,8 @@ func (s *Service) inbox(ctx context.Context, request schemas.InboxRequest) (sche
 // dismissDead spares a reopened conversation the wait for its killed terminal to be missed.
 func (s *Service) dismissDead(ctx context.Context, owner string, terminals map[string]int) (dismissed bool, err error) {
 	for terminal, pid := range terminals {
-		if err == nil && !procs.Alive(ctx, pid) {
+		// In a cluster the pid may be another machine's.
+		if err == nil && !s.Clustered() && !procs.Alive(ctx, pid) {
 			dismissed = true
 			_, err = ask[wire.Counted](ctx, s, wire.Fleet, wire.Leave{Terminal: wire.Terminal{Owner: owner, ID: terminal}})
 		}
@@ -53,6 +54,7 @@ func (s *Service) dismissDead(ctx context.Context, owner string, terminals map[s
 func (s *Service) wakeUp(ctx context.Context, due []schemas.ResultID) ([]schemas.Report, error) {
 	var batches [][]toolset.Subject
 	batchOf := map[schemas.Toolset]int{}
+	var runs []schemas.Run
 	maxBytes := 0
 	for _, result := range due {
 		notice, err := s.Ledger.Notice(ctx, result)
@@ -70,8 +72,9 @@ func (s *Service) wakeUp(ctx context.Context, due []schemas.ResultID) ([]schemas
 			batchOf[notice.Run.Toolset] = at
 		}
 		batches[at] = append(batches[at], toolset.Subject{Run: notice.Run, CallID: notice.Delivery.CallID})
-		maxBytes = max(maxBytes, notice.MaxBytes)
+		maxBytes, runs = max(maxBytes, notice.MaxBytes), append(runs, notice.Run)
 	}
+	s.bringHome(ctx, runs...)
 	messages := []schemas.Report{}
 	for _, batch := range batches {
 		message := toolset.Report(batch[0].Toolset, toolset.WakeUp, batch, maxBytes*len(batch)/len(due), time.Now())

@@ -7,7 +7,6 @@ import (
 	"strconv"
 
 	"github.com/pifleet/pifleet/bus/ledger"
-	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -15,8 +14,7 @@ import (
 
 const (
 	defaultPageRuns = 50
-	// pageBytes keeps a page within the bus's payload limit, however its text is escaped.
-	pageBytes = 512 << 10
+	pageBytes       = 512 << 10
 )
 
 // resolve turns an id, a prefix or a name into an id that the ledger has. Given
@@ -67,7 +65,8 @@ const (
 
 func (s *Service) list(ctx context.Context, request schemas.ListRequest) (schemas.RunPage, error) {
 	filter := wire.Filter{Owner: request.Owner, Project: request.Project, State: request.State, Kind: request.Kind}
-	page := wire.Page{Runs: cmp.Or(request.Limit, defaultPageRuns), Bytes: pageBytes, Brief: request.Brief}
+	// A page fits a bus message, however its text is escaped.
+	page := wire.Page{Runs: cmp.Or(request.Limit, defaultPageRuns), Bytes: min(pageBytes, int(s.Conn.MaxPayload()/8)), Brief: request.Brief}
 	cursor := cmp.Or(request.Cursor, unfinishedCursor+"0")
 	page.Before, _ = strconv.ParseInt(cursor[1:], 10, 64)
 	reply := schemas.RunPage{Runs: []schemas.Run{}}
@@ -149,46 +148,4 @@ func (s *Service) place(ctx context.Context, runs []schemas.Run) {
 		place := located.Places[runs[i].ID]
 		runs[i].QueuePosition, runs[i].QueueReason = place.Position, place.Reason
 	}
-}
-
-func (s *Service) logs(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
-	id, err := s.resolve(ctx, request.ID, "")
-	if err != nil {
-		return schemas.Chunk{}, err
-	}
-	return artifacts.Of(s.Home, id).Read(artifacts.Transcript, request.Offset)
-}
-
-func (s *Service) output(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
-	run, err := s.get(ctx, schemas.RunRequest{ID: request.ID})
-	if err != nil {
-		return schemas.Chunk{}, err
-	}
-	return s.read(&run, request, artifacts.Output)
-}
-
-func (s *Service) patch(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
-	run, err := s.get(ctx, schemas.RunRequest{ID: request.ID})
-	switch {
-	case err != nil:
-		return schemas.Chunk{}, err
-	case run.Worktree == nil:
-		return schemas.Chunk{}, schemas.Errorf(schemas.WrongState, "the run %s had no worktree, so it has no patch; any changes are in %s itself", run.ID, run.Cwd)
-	case !run.State.Settled():
-		return schemas.Chunk{}, schemas.Errorf(schemas.WrongState, "the run %s is still %s; wait for it, or look in %s", run.ID, run.State, run.Worktree.Path)
-	case request.Offset == 0:
-		// What cannot be saved stays in the worktree, which the run's warnings or the log name.
-		_ = s.Salvage(ctx, run.ID)
-	}
-	return s.read(&run, request, artifacts.Patch)
-}
-
-func (s *Service) read(run *schemas.Run, request schemas.ReadRequest, name string) (schemas.Chunk, error) {
-	if request.Generation > run.Generation {
-		return schemas.Chunk{}, schemas.Errorf(schemas.NotFound, "the run %s is only at generation %d", run.ID, run.Generation)
-	}
-	if request.Generation != 0 && request.Generation < run.Generation {
-		name = artifacts.OfGeneration(name, request.Generation)
-	}
-	return artifacts.Of(s.Home, run.ID).Read(name, request.Offset)
 }

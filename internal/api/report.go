@@ -6,7 +6,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/internal/toolset"
@@ -29,7 +28,7 @@ func (s *Service) report(ctx context.Context, request schemas.ReportRequest) (sc
 	for i, run := range runs {
 		subjects[i].Run = run
 		if bytes, lines := toolset.TranscriptTail(request.View, &run, request.Verbose); bytes > 0 {
-			subjects[i].Transcript = artifacts.Of(s.Home, run.ID).Tail(artifacts.Transcript, bytes, lines)
+			subjects[i].Transcript = s.tail(ctx, run.ID, bytes, lines)
 		}
 		if run.State.Settled() {
 			results = append(results, wire.ResultOf(&run))
@@ -48,6 +47,9 @@ func (s *Service) report(ctx context.Context, request schemas.ReportRequest) (sc
 		report.Text = "This conversation has no workflow runs."
 	}
 	givesResults := request.View == schemas.ViewResult || request.View == schemas.ViewWait || request.View == schemas.ViewCancel
+	if givesResults {
+		s.bringHome(ctx, runs...)
+	}
 	if request.Owner == "" || !givesResults || len(results) == 0 {
 		return report, nil
 	}

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"fmt"
 	"slices"
+	"time"
 
 	"github.com/pifleet/pifleet/internal/plan"
 	"github.com/pifleet/pifleet/internal/project"
@@ -43,6 +44,7 @@ func (s *Service) deliver(ctx context.Context, request schemas.SendRequest, appr
 	for {
 		answer, err := ask[any](ctx, s, wire.Fleet, send)
 		if accepted, ok := answer.(wire.Accepted); ok {
+			s.expect(&accepted.Run)
 			return receipt(accepted.Delivery, s.placed(ctx, accepted.Run)), nil
 		}
 		if err == nil {
@@ -105,9 +107,13 @@ func (s *Service) warm(ctx context.Context, request schemas.WarmRequest) (wire.D
 	if err != nil {
 		return wire.Done{}, err
 	}
-	return ask[wire.Done](ctx, s, wire.Workers, wire.Warm{
-		Project: project.Root(cwd), Launch: wire.Launch{Env: request.Caller.Env, Pi: request.Caller.Pi},
+	// On a machine without a worker nobody answers.
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	_, _ = s.Bridge.Ask(ctx, wire.Workers, wire.Warm{
+		Machine: s.Machine, Project: project.Root(cwd), Launch: wire.Launch{Env: request.Caller.Env, Pi: request.Caller.Pi},
 	})
+	return wire.Done{}, nil
 }
 
 func (s *Service) handles(ctx context.Context, request schemas.HandlesRequest) (schemas.Handles, error) {

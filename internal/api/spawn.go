@@ -30,6 +30,7 @@ func (s *Service) spawn(ctx context.Context, request schemas.SpawnRequest) (sche
 	if err != nil {
 		return schemas.Run{}, err
 	}
+	s.expect(&found.Run)
 	return s.placed(ctx, found.Run), nil
 }
 

@@ -63,6 +63,9 @@ func (s *Service) hold(ctx context.Context, limit time.Duration, withdraw wire.W
 			}
 			run, err = s.askRun(ctx, withdraw.RunID, withdraw)
 		}
+		if err == nil {
+			s.bringHome(ctx, run)
+		}
 		return s.placed(ctx, run), err
 	}
 }

@@ -34,9 +34,10 @@ func (s *Service) workflow(ctx context.Context, request schemas.WorkflowRequest)
 		return schemas.Run{}, err
 	}
 	found, err := ask[wire.Found](ctx, s, wire.Fleet, spawn)
-	if refusal, ok := errors.AsType[*schemas.Error](err); ok && refusal.Code != schemas.StoreError {
+	if refusal, ok := errors.AsType[*schemas.Error](err); ok && refusal.Code != schemas.StoreError && refusal.Code != schemas.Unavailable {
 		_ = s.Ledger.EraseWorkflow(ctx, id)
 	}
+	s.expect(&found.Run)
 	return found.Run, err
 }
 

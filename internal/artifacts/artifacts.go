@@ -39,7 +39,8 @@ const (
 	Report   = "report.md"
 )
 
-const chunkBytes = 512 << 10
+// chunkBytes fits a bus message of 1 MiB, however it is escaped.
+const chunkBytes = 160 << 10
 
 // Folder is one run's directory.
 type Folder string
@@ -50,8 +51,16 @@ func Of(dir home.Dir, runID string) Folder { return Folder(filepath.Join(dir.Run
 // Path is the absolute path of one of the run's files.
 func (f Folder) Path(name string) string { return filepath.Join(string(f), name) }
 
-// Mirror copies a stored record and its event into the folder. A repeat changes nothing.
-func (f Folder) Mirror(record *wire.Record) error {
+// Mirror copies a stored record and its event into the folder, and makes room for a new generation. A repeat changes nothing.
+func (f Folder) Mirror(record *wire.Record) (err error) {
+	if record.Run.Generation > 1 && record.Run.Attempt == 0 {
+		err = f.Close(record.Run.Generation - 1)
+	}
+	return errors.Join(err, f.Describe(record))
+}
+
+// Describe writes the files that come from a record, and leaves those of the child alone.
+func (f Folder) Describe(record *wire.Record) error {
 	if err := os.MkdirAll(string(f), 0o700); err != nil {
 		return err
 	}
@@ -69,11 +78,6 @@ func (f Folder) Mirror(record *wire.Record) error {
 			err = errors.Join(err, f.Append(Patch, ""))
 		}
 	}
-	if record.Run.Generation > 1 && record.Run.Attempt == 0 {
-		err = f.keepOutputOf(record.Run.Generation - 1)
-		// A patch is replaced and never rewritten, so a link keeps it.
-		_ = os.Link(f.Path(Patch), f.Path(OfGeneration(Patch, record.Run.Generation-1)))
-	}
 	return errors.Join(err, f.appendEvent(record.Event), files.Replace(f.Path(Status), run))
 }
 
@@ -82,13 +86,15 @@ func OfGeneration(name string, generation int) string {
 	return strings.Replace(name, ".", fmt.Sprintf(".%d.", generation), 1)
 }
 
-// keepOutputOf moves a settled generation's answer out of the next one's way.
-func (f Folder) keepOutputOf(generation int) error {
+// Close moves a settled generation's answer and patch out of the next one's way. A repeat changes nothing.
+func (f Folder) Close(generation int) error {
 	kept := f.Path(OfGeneration(Output, generation))
 	if _, err := os.Stat(kept); err == nil {
 		return nil
 	}
-	return errors.Join(os.Rename(f.Path(Output), kept), f.Append(Output, ""))
+	// A patch is replaced and never rewritten, so a link keeps it.
+	_ = os.Link(f.Path(Patch), f.Path(OfGeneration(Patch, generation)))
+	return errors.Join(f.Append(Output, ""), os.Rename(f.Path(Output), kept), f.Append(Output, ""))
 }
 
 func (f Folder) appendEvent(event schemas.Event) error {
@@ -120,13 +126,6 @@ func (f Folder) Size(name string) int64 {
 		return 0
 	}
 	return info.Size()
-}
-
-// Tail returns the end of a file, within the limits.
-func (f Folder) Tail(name string, maxBytes, maxLines int) string {
-	chunk, _ := f.Read(name, max(f.Size(name)-int64(maxBytes), 0))
-	lines := strings.Split(strings.TrimSpace(strings.ToValidUTF8(text.Prefix(chunk.Text, maxBytes), "")), "\n")
-	return strings.Join(lines[max(len(lines)-maxLines, 0):], "\n")
 }
 
 // Read returns the part of a file that starts at offset: text in whole characters, a patch as base64.

@@ -60,6 +60,9 @@ type Config struct {
 	FallbackRole                         string
 	AgentsInBackground, HideDefaultRoles bool
 
+	// nats is read once, by NATSOf, as a process does not change servers.
+	nats *NATS
+
 	// Warnings name unknown keys, and files whose last good content is in use.
 	Warnings []string
 }

@@ -30,6 +30,7 @@ func settings(c *Config, concurrency *int) []setting {
 		whole(concurrency, "maxConcurrency maxConcurrent", 1, MaxCap, "Children at once: in the fleet or, in a project's file, in that project."),
 		fleetWide(key("providerConcurrency", "Children at once for each provider, across all terminals.",
 			object{"type": "object", "additionalProperties": object{"type": "integer", "minimum": 1, "maximum": MaxCap}}, c.setProviders)),
+		fleetWide(key("nats", "A NATS server with JetStream, to share one fleet between machines.", natsSchema(), c.setNATS)),
 		choice(&c.WhenFull, "whenFull", "What a spawn does when it cannot start at once."),
 		key("agentModels", "A difficulty ladder for each role. A project's replaces the user's, and an empty one turns it off.",
 			object{"type": "object", "additionalProperties": object{"type": "array", "items": rungSchema()}}, c.setLadders),

@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"math"
+	"regexp"
 	"strconv"
 	"strings"
 
@@ -106,5 +107,28 @@ func Flag(into *bool, key string, value any) error {
 			return fmt.Errorf("%s must be true or false, not %v", key, value)
 		}
 	}
+	return nil
+}
+
+var labelPart = regexp.MustCompile(`^[a-z0-9][a-z0-9._/-]{0,62}$`)
+
+// MaxLabels bounds those of a worker or a run.
+const MaxLabels = 32
+
+// Label adds a key=value pair to labels, in lower case.
+func Label(labels *map[string]string, pair string) error {
+	key, value, _ := strings.Cut(strings.ToLower(pair), "=")
+	key, value = strings.TrimSpace(key), strings.TrimSpace(value)
+	switch earlier, known := (*labels)[key]; {
+	case !labelPart.MatchString(key) || !labelPart.MatchString(value):
+		return fmt.Errorf("the label %q must be like os=linux, with up to 63 letters, digits and ._/- on each side", text.Line(pair, 80))
+	case known && earlier != value:
+		return fmt.Errorf("the label %s has two values, %s and %s", key, earlier, value)
+	case len(*labels) >= MaxLabels:
+		return fmt.Errorf("there are more than %d labels", MaxLabels)
+	case *labels == nil:
+		*labels = map[string]string{}
+	}
+	(*labels)[key] = value
 	return nil
 }

@@ -2,8 +2,8 @@
 package daemon
 
 import (
+	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"log/slog"
@@ -11,23 +11,11 @@ import (
 	"time"
 
 	"github.com/nats-io/nats.go"
-	"github.com/oklog/run"
 	"gopkg.in/natefinch/lumberjack.v2"
 
-	"github.com/pifleet/pifleet/actors"
-	"github.com/pifleet/pifleet/bus/bridge"
-	"github.com/pifleet/pifleet/bus/broker"
-	"github.com/pifleet/pifleet/bus/ledger"
-	"github.com/pifleet/pifleet/internal/api"
-	"github.com/pifleet/pifleet/internal/build"
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
-	"github.com/pifleet/pifleet/internal/janitor"
-	"github.com/pifleet/pifleet/internal/launch"
-	"github.com/pifleet/pifleet/internal/procs"
-	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/schemas"
-	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 // drainPatience is longer than a child takes to stop, even on a frozen host.
@@ -36,142 +24,67 @@ const drainPatience = 10 * time.Second
 // Options configure one life of the daemon.
 type Options struct {
 	Home home.Dir
-	// Idle is how long the daemon stays without runs or clients; 0 is for ever.
+	// Idle is how long an embedded server stays without runs or clients; 0 is for ever.
 	Idle time.Duration
 	// Log gets the daemon's log.
 	Log *slog.Logger
+
+	// The rest is for a cluster. Slots is 0 for this machine's maxConcurrency.
+	NoWorker bool
+	Slots    int
+	Labels   map[string]string
+	// OnDemand says that a client has started the process, which so ends once nothing relies on it.
+	OnDemand bool
+	// Hurry ends when a drain is to interrupt the children rather than wait for them.
+	Hurry context.Context
 }
 
 // LogFile returns the daemon's log file: at most 5 MB, and one older file.
 func LogFile(dir home.Dir) io.WriteCloser {
+	// A file that exists is appended to, which several processes can do at once.
+	if file, err := os.OpenFile(dir.Log(), os.O_CREATE, 0o600); err == nil {
+		_ = file.Close()
+	}
 	return &lumberjack.Logger{Filename: dir.Log(), MaxSize: 5, MaxBackups: 1}
 }
 
-// Serve runs the fleet until ctx ends, a client stops it or it has been idle.
-// Each part is closed before the one that it was built on.
-func Serve(ctx context.Context, options Options) (err error) {
-	tenure, err := launch.Claim(ctx, options.Home)
-	if err != nil {
+// Serve runs a fleet of its own or, if the config names a NATS server, a controller on that.
+func Serve(ctx context.Context, options Options) error {
+	server, err := config.NATSOf(options.Home)
+	switch {
+	case err != nil:
 		return err
+	case server != nil:
+		return join(ctx, options, server, true)
+	case options.NoWorker || options.Slots != 0 || options.Labels != nil:
+		return needsCluster(options.Home, "--no-worker, --slots and --label are")
 	}
-	defer func() { err = errors.Join(err, tenure.Close()) }()
-	d := &daemon{Options: options, tenure: tenure}
+	return serveAlone(ctx, options)
+}
 
-	if d.broker, err = broker.Start(d.Home.State("store"), tenure.Access, d.Log); err != nil {
-		return err
+// Work adds this machine to the cluster that the config names.
+func Work(ctx context.Context, options Options) error {
+	server, err := config.NATSOf(options.Home)
+	if server == nil {
+		return cmp.Or(err, needsCluster(options.Home, "a worker is"))
 	}
-	defer d.broker.Close()
+	return join(ctx, options, server, false)
+}
 
-	d.conn, err = d.broker.Connect(nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) {
-		d.Log.Warn("bus error", "cause", err)
-	}))
-	if err != nil {
-		return fmt.Errorf("connect to the bus: %w", err)
-	}
-	defer d.conn.Close()
-	ctx, abandon := context.WithCancelCause(ctx)
-	defer abandon(nil)
-	defer context.AfterFunc(d.broker.Failed(), func() { abandon(d.storeFailure()) })()
-	defer func() {
-		if failure := d.storeFailure(); failure != nil {
-			err = failure
+func needsCluster(dir home.Dir, what string) error {
+	return schemas.Errorf(schemas.BadConfig, `%s for a fleet on a shared NATS server; add {"nats": {"url": …}} to %s`, what, dir.Path(config.FileName))
+}
+
+// watchBus ends the daemon if it loses its own connection for good; the next one starts whole.
+func watchBus(conn *nats.Conn) func(context.Context) error {
+	return func(ctx context.Context) error {
+		closed := conn.StatusChanged(nats.CLOSED)
+		defer conn.RemoveStatusListener(closed)
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-closed:
+			return fmt.Errorf("the daemon lost its bus: %w", conn.LastError())
 		}
-	}()
-
-	env := actors.Env{Home: d.Home, Config: &config.Reader{Home: d.Home}, Bridge: bridge.New(d.conn, d.Log), Worktrees: &worktree.Locks{}, Log: d.Log}
-	if env.Scope, err = procs.ScopeOf(d.Home.State()); err != nil {
-		return err
-	}
-	if env.Ledger, err = ledger.Open(ctx, d.conn); errors.Is(err, ledger.ErrLost) {
-		return broker.Damaged(d.Home.State("store"), err)
-	} else if err != nil {
-		return err
-	}
-	// A failed store answers no write, so the actors' requests must be ended for them.
-	keepOpen := context.AfterFunc(d.broker.Failed(), d.conn.Close)
-	d.tree, err = actors.Start(ctx, env)
-	if keepOpen(); err != nil {
-		return err
-	}
-	defer d.tree.Stop()
-	d.bridge = env.Bridge
-	return d.serve(ctx, env)
-}
-
-type daemon struct {
-	Options
-	tenure *launch.Tenure
-	broker *broker.Broker
-	conn   *nats.Conn
-	bridge *bridge.Bridge
-	tree   *actors.Tree
-}
-
-var (
-	errStopped = errors.New("stopped on request")
-	errIdle    = errors.New("idle")
-)
-
-func (d *daemon) serve(ctx context.Context, env actors.Env) error {
-	ctx, end := context.WithCancelCause(ctx)
-	defer end(nil)
-	url := launch.Access{Port: d.broker.Port()}.URL()
-	service, err := api.Start(api.Env{
-		Home: d.Home, Config: env.Config, Conn: d.conn, Bridge: d.bridge, Ledger: env.Ledger, Log: d.Log, URL: url, Scope: env.Scope,
-		Salvage: func(ctx context.Context, runID string) error { return janitor.Salvage(ctx, env, runID) },
-		Stop: func() error {
-			defer end(errStopped)
-			return d.tenure.MarkStopped()
-		},
-	})
-	if err != nil {
-		return fmt.Errorf("start the API: %w", err)
-	}
-	defer func() {
-		service.Close(d.storeFailure())
-		if _ = d.conn.Flush(); d.storeFailure() != nil {
-			d.conn.Close()
-		}
-	}()
-	if err := d.tenure.Admit(ctx, d.broker.Port()); err != nil {
-		return err
-	}
-	d.Log.Info("serving", "version", build.Version, "pid", os.Getpid(), "url", url)
-
-	var group run.Group
-	cleanUp := func(ctx context.Context) error { return janitor.Run(ctx, env) }
-	for _, lifetime := range []func(context.Context) error{d.tree.Wait, d.watchIdle, d.watchBus, cleanUp} {
-		group.Add(func() error { return lifetime(ctx) }, end)
-	}
-	failure := group.Run()
-	d.Log.Info("ending", "cause", context.Cause(ctx))
-	if err := d.tenure.TurnAway(); err != nil || d.storeFailure() != nil || failure != nil && !errors.Is(failure, errIdle) {
-		return errors.Join(failure, err)
-	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainPatience)
-	defer cancel()
-	if _, err := d.bridge.Ask(ctx, wire.Fleet, wire.Drain{Mode: wire.DrainInterrupt}); err != nil {
-		return fmt.Errorf("interrupt the active runs: %w", err)
-	}
-	return nil
-}
-
-// storeFailure says why the store cannot be used, or is nil.
-func (d *daemon) storeFailure() *schemas.Error {
-	if cause := context.Cause(d.broker.Failed()); cause != nil {
-		return schemas.Errorf(schemas.StoreError, "%v", cause)
-	}
-	return nil
-}
-
-// watchBus ends the daemon if it loses its own connection; the next one starts whole.
-func (d *daemon) watchBus(ctx context.Context) error {
-	closed := d.conn.StatusChanged(nats.CLOSED)
-	defer d.conn.RemoveStatusListener(closed)
-	select {
-	case <-ctx.Done():
-		return nil
-	case <-closed:
-		return fmt.Errorf("the daemon lost its bus: %w", d.conn.LastError())
 	}
 }

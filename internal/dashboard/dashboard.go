@@ -30,8 +30,8 @@ type Options struct {
 	Notice string
 }
 
-// Tabs names the tabs.
-var Tabs = []string{"runs", "workflows", "roles", "schedules"}
+// Tabs names the tabs. Only a cluster has the last.
+var Tabs = []string{"runs", "workflows", "roles", "schedules", "workers"}
 
 // Run shows the dashboard until the user leaves or ctx ends.
 func Run(ctx context.Context, options Options) error {
@@ -98,6 +98,10 @@ func newModel(ctx context.Context, options Options) *model {
 		filter: filter{scope: scope{options.Owner, options.Project}}, tab: max(slices.Index(Tabs, options.Tab), 0),
 	}
 	m.tabs = []screen{newRunList(m, ""), newRunList(m, schemas.KindWorkflow), &roleList{m: m}, &scheduleList{m: m}}
+	if options.Fleet != nil && options.Fleet.Machine() != "" {
+		m.tabs = append(m.tabs, &workerList{m: m})
+	}
+	m.tab %= len(m.tabs)
 	return m
 }
 

@@ -42,6 +42,28 @@ func fetch[T any](m *model, work func(context.Context) (T, error), then func(T))
 	})
 }
 
+// poller is the state of a screen that asks for its content each second while it is shown.
+type poller struct{ loaded, asking bool }
+
+func poll[T any](m *model, p *poller, ask func(context.Context) (T, error), then func(T)) {
+	if p.asking || m.offline != "" {
+		return
+	}
+	p.asking = true
+	first := !p.loaded
+	m.cmds = append(m.cmds, func() tea.Msg {
+		if !first {
+			pause(m.ctx, time.Second)
+		}
+		answer, err := ask(m.ctx)
+		return change(func() {
+			if p.asking, p.loaded = false, true; err == nil {
+				then(answer)
+			}
+		})
+	})
+}
+
 // pause reports whether ctx has lasted that long.
 func pause(ctx context.Context, d time.Duration) bool {
 	select {
@@ -65,7 +87,9 @@ func (m *model) watch() {
 			return nil
 		})
 		if refusal, ok := errors.AsType[*schemas.Error](err); ok && refusal.Code == schemas.DaemonStopped {
-			err = errors.New("the daemon is stopped; any command starts it")
+			if err = errors.New("the daemon is stopped; any command starts it"); m.Fleet.Machine() != "" {
+				err = errors.New(refusal.Message)
+			}
 		}
 		m.post(func() { m.offline = text.Line(err.Error(), 200) })
 	}

@@ -18,7 +18,7 @@ const sparkSpan, sparkColumns = 5 * time.Second, 24
 
 func (m *model) header() (lines []string) {
 	var tabs string
-	for i, name := range Tabs {
+	for i, name := range Tabs[:len(m.tabs)] {
 		style := faint
 		if i == m.tab {
 			style = bold.Underline(true)

@@ -61,7 +61,7 @@ func (m *model) bindings() []binding {
 	}
 	turn := func(by int) func() { return func() { m.turnTo((m.tab + by + len(m.tabs)) % len(m.tabs)) } }
 	own = append(own, binding{"tab", "next tab", "Go to the next tab", turn(1)}, binding{"shift+tab", "", "Go to the previous tab", turn(-1)})
-	for i, name := range Tabs {
+	for i, name := range Tabs[:len(m.tabs)] {
 		own = append(own, binding{strconv.Itoa(i + 1), "", "Go to " + name, func() { m.turnTo(i) }})
 	}
 	return append(own, help, binding{"q esc", "quit", "Leave; the runs go on", m.quit})

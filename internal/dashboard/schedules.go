@@ -4,9 +4,6 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"time"
-
-	tea "charm.land/bubbletea/v2"
 
 	"github.com/pifleet/pifleet/internal/display"
 	"github.com/pifleet/pifleet/internal/text"
@@ -17,27 +14,14 @@ import (
 type scheduleList struct {
 	m *model
 	cursor
-	all            []schemas.Schedule
-	loaded, asking bool
+	all []schemas.Schedule
+	poller
 }
 
 func (l *scheduleList) refresh() {
-	if l.asking || l.m.offline != "" {
-		return
-	}
-	l.asking = true
-	m, first := l.m, !l.loaded
-	m.cmds = append(m.cmds, func() tea.Msg {
-		if !first {
-			time.Sleep(time.Second)
-		}
-		all, err := m.Fleet.Schedules(m.ctx, schemas.SchedulesRequest{})
-		return change(func() {
-			if l.asking, l.loaded = false, true; err == nil {
-				l.replace(all)
-			}
-		})
-	})
+	poll(l.m, &l.poller, func(ctx context.Context) ([]schemas.Schedule, error) {
+		return l.m.Fleet.Schedules(ctx, schemas.SchedulesRequest{})
+	}, l.replace)
 }
 
 // replace keeps the cursor on its schedule, as the order changes with each tick.

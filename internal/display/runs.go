@@ -98,6 +98,10 @@ func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
 	if run.Worktree != nil {
 		worktree = fmt.Sprintf("%s, from %.12s", run.Worktree.Path, run.Worktree.Base)
 	}
+	worker := ""
+	if run.Machine != "" {
+		worker = run.Worker
+	}
 	if run.Changes != nil {
 		changes = text.Diffstat(*run.Changes)
 	}
@@ -110,6 +114,7 @@ func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
 			"title", run.Title, "task", text.Line(run.Task, 400), doing, text.Doing(run),
 			"workflow", run.Workflow, "step", run.StepID, "role", run.Role, "model", model, "thinking", run.Thinking, "usage", usage, "directory", run.Cwd,
 			"worktree", worktree, "changes", changes, "patch", run.PatchArtifact,
+			"caller on", run.Machine, "worker", worker, "labels", text.Labels(run.Labels),
 			"continued", continued, "retried", strings.Join(setbacks, "\n"), "owner", run.Owner, "parent", run.ParentRunID, "schedule", run.ScheduleID,
 			"created", time.UnixMilli(run.CreatedAt).Format(time.DateTime),
 			"output", run.OutputArtifact, "transcript", run.TranscriptArtifact, "session", run.SessionFile,

@@ -107,7 +107,10 @@ func (e *exam) daemon(ctx context.Context) {
 		defer fleet.Close()
 		status, err = fleet.Status(ctx)
 	}
+	server, _ := config.NATSOf(e.dir)
 	switch refusal, _ := errors.AsType[*schemas.Error](err); {
+	case refusal != nil && (server != nil || refusal.Code == schemas.BadConfig):
+		e.said(schemas.Fail, refusal.Message, "")
 	case refusal != nil && refusal.Code == schemas.DaemonStopped:
 		e.ok("not running, and starts when it is needed")
 	case err != nil:
@@ -116,6 +119,8 @@ func (e *exam) daemon(ctx context.Context) {
 		e.found(schemas.Warn, fmt.Sprintf("it is version %s and this binary %s", status.Version, build.Version), "run `pifleet stop --wait` to replace it")
 	case status.MaxCostPerDay > 0 && status.SpentToday >= status.MaxCostPerDay:
 		e.found(schemas.Warn, "today's spending limit is reached, so nothing starts", "raise maxCostPerDay or wait for midnight")
+	case status.Cluster != nil && !slices.ContainsFunc(status.Cluster.Workers, func(w schemas.Worker) bool { return w.Machine == fleet.Machine() }):
+		e.found(schemas.Warn, fmt.Sprintf("%s leads, and no worker is on this machine, so only worktree runs can start", status.Cluster.Leader), "run `pifleet worker` here")
 	default:
 		e.ok("pid %d, %d of %d slots in use, %d queued", status.PID, status.Running, status.Cap, status.Queued)
 	}

@@ -8,12 +8,12 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/pifleet/pifleet/internal/files"
 	"github.com/pifleet/pifleet/internal/home"
@@ -21,22 +21,20 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
-// keptPrefix begins the reference of a schedule's environment. No request can name one.
-const keptPrefix = "schedule."
+// Own stands for the environment of the worker that takes the run. No request can name it.
+const Own = "own"
 
-// inFlight is how long a file may exist before the spawn that names it arrives.
-const inFlight = time.Minute
-
-func path(dir home.Dir, ref string) string { return filepath.Join(dir.Env(), ref+".json") }
+// path also names what a crash has left half written, which is hidden and has no extension.
+func path(dir home.Dir, ref string) string {
+	if !strings.HasPrefix(ref, ".new-") {
+		ref += ".json"
+	}
+	return filepath.Join(dir.Env(), filepath.Base(ref))
+}
 
 // Write stores env and returns its reference.
 func Write(dir home.Dir, env []string) (string, error) {
-	file := schemas.Environment{Version: schemas.Version, Env: map[string]string{}}
-	for _, entry := range env {
-		name, value, _ := strings.Cut(entry, "=")
-		file.Env[name] = value
-	}
-	content, err := json.Marshal(file)
+	content, err := json.Marshal(schemas.Environment{Version: schemas.Version, Env: byName(env)})
 	if err != nil {
 		return "", err
 	}
@@ -93,6 +91,9 @@ func read(dir home.Dir, ref string) (map[string]string, error) {
 	if ref == "" {
 		return minimal(), nil
 	}
+	if ref == Own {
+		return byName(os.Environ()), nil
+	}
 	content, err := os.ReadFile(path(dir, ref))
 	if err != nil {
 		return nil, err
@@ -105,14 +106,20 @@ func read(dir home.Dir, ref string) (map[string]string, error) {
 	return file.Env, nil
 }
 
-func minimal() map[string]string {
-	env := map[string]string{}
-	for _, entry := range os.Environ() {
+func byName(env []string) map[string]string {
+	values := map[string]string{}
+	for _, entry := range env {
 		name, value, _ := strings.Cut(entry, "=")
-		if name == "PATH" || name == "HOME" || name == "LANG" || name == "LANGUAGE" || strings.HasPrefix(name, "LC_") {
-			env[name] = value
-		}
+		values[name] = value
 	}
+	return values
+}
+
+func minimal() map[string]string {
+	env := byName(os.Environ())
+	maps.DeleteFunc(env, func(name, _ string) bool {
+		return name != "PATH" && name != "HOME" && name != "LANG" && name != "LANGUAGE" && !strings.HasPrefix(name, "LC_")
+	})
 	return env
 }
 
@@ -124,22 +131,6 @@ func Remove(dir home.Dir, ref string) error {
 	return nil
 }
 
-// Prune deletes the files that are not needed, such as those of clients that
-// died before they spawned. It spares files whose spawn may be on its way.
-func Prune(dir home.Dir, needed map[string]bool, now time.Time) error {
-	entries, err := os.ReadDir(dir.Env())
-	for _, entry := range entries {
-		info, statErr := entry.Info()
-		if statErr == nil && !strings.HasPrefix(entry.Name(), keptPrefix) && !needed[strings.TrimSuffix(entry.Name(), ".json")] && now.Sub(info.ModTime()) > inFlight {
-			err = errors.Join(err, os.Remove(filepath.Join(dir.Env(), entry.Name())))
-		}
-	}
-	return err
-}
-
-// Kept is the reference of a schedule's environment.
-func Kept(schedule string) string { return keptPrefix + schedule }
-
 // Copy gives an environment a second file, with a life of its own.
 func Copy(dir home.Dir, from, to string) error {
 	content, err := os.ReadFile(path(dir, from))
@@ -147,15 +138,4 @@ func Copy(dir home.Dir, from, to string) error {
 		return schemas.Errorf(schemas.BadEnvironment, "cannot read the caller's environment: %v; add the schedule again", err)
 	}
 	return files.Commit(path(dir, to), files.Bytes(content))
-}
-
-// PruneKept deletes the environments of the schedules that are gone.
-func PruneKept(dir home.Dir, exists func(schedule string) bool) error {
-	entries, err := os.ReadDir(dir.Env())
-	for _, entry := range entries {
-		if id, kept := strings.CutPrefix(strings.TrimSuffix(entry.Name(), ".json"), keptPrefix); kept && !exists(id) {
-			err = errors.Join(err, Remove(dir, Kept(id)))
-		}
-	}
-	return err
 }

@@ -8,32 +8,35 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/pifleet/pifleet/actors"
 	"github.com/pifleet/pifleet/bus/bridge"
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/artifacts"
+	"github.com/pifleet/pifleet/internal/cluster"
+	"github.com/pifleet/pifleet/internal/fleetenv"
+	"github.com/pifleet/pifleet/internal/plan"
 	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 const every = time.Hour
 
-// Run cleans up at once and then each hour, until ctx ends.
-func Run(ctx context.Context, env actors.Env) error {
-	for {
-		if err := errors.Join(salvage(ctx, env), prune(ctx, env, time.Now())); err != nil && ctx.Err() == nil {
-			env.Log.Warn("the clean-up was not complete", "cause", err)
-		}
-		select {
-		case <-ctx.Done():
-			return nil
-		case <-time.After(every):
+// A Chore is one part of the clean-up.
+type Chore func(context.Context, fleetenv.Env) error
+
+// Run does the chores at once and then each hour, until ctx ends.
+func Run(ctx context.Context, env fleetenv.Env, chores ...Chore) error {
+	for again := true; again; again = cluster.Pause(ctx, every) {
+		for _, chore := range chores {
+			if err := chore(ctx, env); err != nil && ctx.Err() == nil {
+				env.Log.Warn("the clean-up was not complete", "cause", err)
+			}
 		}
 	}
+	return nil
 }
 
-// salvage closes the worktrees of settled runs. A folder that is no run's is not ours to touch.
-func salvage(ctx context.Context, env actors.Env) (err error) {
+// Worktrees closes the worktrees of settled runs. A folder that is no run's is not ours to touch.
+func Worktrees(ctx context.Context, env fleetenv.Env) (err error) {
 	folders, _ := os.ReadDir(env.Home.Worktrees())
 	for _, folder := range folders {
 		if ledger.IsID(folder.Name()) {
@@ -44,19 +47,26 @@ func salvage(ctx context.Context, env actors.Env) (err error) {
 }
 
 // Salvage closes a run's worktree, if it has settled without that.
-func Salvage(ctx context.Context, env actors.Env, runID string) error {
+func Salvage(ctx context.Context, env fleetenv.Env, runID string) error {
 	// Read under the lock, so that a run which is being continued waits for its patch.
 	defer env.Worktrees.Lock(runID)()
 	entry, err := env.Ledger.Get(ctx, runID)
 	if entry == nil || !entry.Record.Run.State.Settled() || entry.Record.Run.Worktree == nil {
 		return err
 	}
-	_, err = worktree.Of(worktree.NewGit(os.Environ()), artifacts.Of(env.Home, runID), *entry.Record.Run.Worktree).Close(ctx)
+	record := plan.Planner{Home: env.Home, Machine: env.Machine}.Here(entry.Record)
+	tree := worktree.Of(worktree.NewGit(os.Environ()), artifacts.Of(env.Home, runID), *record.Run.Worktree)
+	// An attempt that was lost here and repeated elsewhere had changed nothing.
+	if env.Clustered() && (!record.Custody.Stranded || record.Custody.Holder != env.Machine) {
+		return tree.Remove(ctx)
+	}
+	_, err = tree.Close(ctx)
 	return err
 }
 
-// prune has the fleet erase the runs that settled before retentionDays, oldest first.
-func prune(ctx context.Context, env actors.Env, now time.Time) error {
+// History has the fleet erase the runs that settled before retentionDays, oldest first.
+func History(ctx context.Context, env fleetenv.Env) error {
+	now := time.Now()
 	settings, err := env.Config.Load()
 	if settings.RetentionDays == 0 {
 		return err

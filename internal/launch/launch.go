@@ -63,9 +63,9 @@ func Ensure(ctx context.Context, dir home.Dir, binary string, policy Policy) (Ac
 }
 
 func startOnce(ctx context.Context, dir home.Dir, binary string, policy Policy) error {
-	turn := flock.New(dir.State(startLock))
-	if err := poll(ctx, turn.TryLock); err != nil {
-		return fmt.Errorf("wait for another command to start the daemon: %w", err)
+	turn, err := takeTurn(ctx, dir)
+	if err != nil {
+		return err
 	}
 	defer func() { _ = turn.Unlock() }()
 	if up, err := serving(dir); up || err != nil {
@@ -74,16 +74,24 @@ func startOnce(ctx context.Context, dir home.Dir, binary string, policy Policy) 
 	if _, err := os.Stat(dir.State(stoppedFile)); policy == Never || policy == UnlessStopped && err == nil {
 		return schemas.Errorf(schemas.DaemonStopped, "the daemon was stopped; any new pifleet command starts it again")
 	}
-	return start(ctx, dir, binary)
+	return start(ctx, dir, serving, binary, "serve", "--quiet")
 }
 
-func start(ctx context.Context, dir home.Dir, binary string) error {
+func takeTurn(ctx context.Context, dir home.Dir) (*flock.Flock, error) {
+	turn := flock.New(dir.State(startLock))
+	if err := poll(ctx, turn.TryLock); err != nil {
+		return nil, fmt.Errorf("wait for another command to start the daemon: %w", err)
+	}
+	return turn, nil
+}
+
+func start(ctx context.Context, dir home.Dir, ready func(home.Dir) (bool, error), binary string, args ...string) error {
 	stderr, err := os.OpenFile(dir.State(stderrFile), os.O_WRONLY|os.O_CREATE|os.O_TRUNC|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
 	}
 	defer func() { _ = stderr.Close() }()
-	daemon := exec.Command(binary, "serve", "--quiet")
+	daemon := exec.Command(binary, args...)
 	daemon.Dir = "/"
 	daemon.Env = append(procs.Unmarked(os.Environ()), home.Variable+"="+string(dir))
 	daemon.Stderr = stderr
@@ -96,7 +104,7 @@ func start(ctx context.Context, dir home.Dir, binary string) error {
 
 	err = poll(ctx, func() (bool, error) {
 		gone := len(exited) > 0
-		up, err := serving(dir)
+		up, err := ready(dir)
 		if gone && !up && err == nil {
 			err = fmt.Errorf("%s (%w)", lastWords(stderr), <-exited)
 		}
@@ -122,8 +130,10 @@ func AwaitExit(ctx context.Context, pid int) error {
 	return poll(ctx, func() (bool, error) { return !procs.Alive(ctx, pid), nil })
 }
 
-func serving(dir home.Dir) (bool, error) {
-	probe := flock.New(dir.State(readyLock))
+func serving(dir home.Dir) (bool, error) { return held(dir.State(readyLock)) }
+
+func held(lock string) (bool, error) {
+	probe := flock.New(lock)
 	free, err := probe.TryRLock()
 	if err != nil {
 		return false, err

@@ -10,10 +10,12 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"time"
 
 	"github.com/pifleet/pifleet/internal/files"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 func hashed(name string) string { return fmt.Sprintf("%x", sha256.Sum256([]byte(name))) }
@@ -46,13 +48,15 @@ func MarkProject(dir home.Dir, project string, news schemas.ProjectNews) error {
 
 // Reset removes the markers, which a crash may have left stale. It keeps the
 // folders, which terminals watch, and the notes of what they have seen.
-func Reset(dir home.Dir) (err error) {
+func Reset(dir home.Dir) error { return removeAll(dir, func(string) bool { return true }) }
+
+func removeAll(dir home.Dir, stale func(path string) bool) (err error) {
 	for _, folder := range []string{dir.PendingOwners(), dir.PendingProjects()} {
 		entries, readErr := os.ReadDir(folder)
 		err = errors.Join(err, readErr)
 		for _, entry := range entries {
-			if filepath.Ext(entry.Name()) != ".seen" {
-				err = errors.Join(err, remove(filepath.Join(folder, entry.Name())))
+			if path := filepath.Join(folder, entry.Name()); filepath.Ext(path) != ".seen" && stale(path) {
+				err = errors.Join(err, remove(path))
 			}
 		}
 	}
@@ -64,4 +68,24 @@ func remove(path string) error {
 		return err
 	}
 	return nil
+}
+
+// Settle makes the markers say what an account does. It spares the owners' that were written since the account was asked for.
+func Settle(dir home.Dir, account wire.Account, asked time.Time) (err error) {
+	keep := map[string]bool{}
+	for _, owner := range account.Owners {
+		path := filepath.Join(dir.PendingOwners(), hashed(owner))
+		if _, absent := os.Stat(path); absent != nil {
+			err = errors.Join(err, MarkOwner(dir, owner, true))
+		}
+		keep[path] = true
+	}
+	for project, news := range account.News {
+		keep[ProjectFile(dir, project)], err = true, errors.Join(err, MarkProject(dir, project, news))
+	}
+	// A file's time is coarser than the clock.
+	return errors.Join(err, removeAll(dir, func(path string) bool {
+		info, err := os.Stat(path)
+		return !keep[path] && err == nil && info.ModTime().Before(asked.Add(-time.Second))
+	}))
 }

@@ -6,14 +6,20 @@ import (
 	"slices"
 
 	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/project"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 // Continue gives a settled run's next generation this caller's environment, Pi and trust, and today's limits.
+// A caller on another machine can judge none of that, so the run keeps what it had, with its worker's environment.
 func (p Planner) Continue(past *wire.Record, caller schemas.Caller) (wire.Limits, error) {
 	run := &past.Run
+	if past.Delivery.Group, past.Delivery.ToWorkflow = "", false; run.Machine != p.Machine {
+		past.Launch.Env, past.Launch.Pi, run.Warnings = envfile.Own, nil, absentEdits(run.Worktree)
+		return wire.Limits{}, nil
+	}
 	standing, err := project.StandingOf(p.Config, caller, run.Cwd)
 	if err != nil {
 		return wire.Limits{}, err
@@ -21,7 +27,7 @@ func (p Planner) Continue(past *wire.Record, caller schemas.Caller) (wire.Limits
 	past.Launch.Env, past.Launch.Pi, past.Launch.Session.Trusted = caller.Env, caller.Pi, standing.Trusted
 	past.Launch.Supplied = standing.Supplies
 	past.Launch.MaxChildrenCost, run.MaxCost = standing.CostPerWorkflow, config.Lower(past.Launch.OwnMaxCost, standing.CostPerRun)
-	past.ProjectCap, past.Delivery.Group, past.Delivery.ToWorkflow = standing.ProjectCap, "", false
+	past.ProjectCap = standing.ProjectCap
 	run.Warnings = slices.Concat(standing.Warnings, absentEdits(run.Worktree), p.distrust(&past.Launch, caller))
 	return standing.Limits, nil
 }

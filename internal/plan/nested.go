@@ -3,11 +3,14 @@ package plan
 import (
 	"cmp"
 	"context"
+	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/project"
 	"github.com/pifleet/pifleet/internal/toolset"
+	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -77,4 +80,14 @@ func Within(parent *wire.Record, caller schemas.Caller) schemas.Caller {
 		Cwd: parent.Run.Cwd, Trusted: new(parent.Launch.Session.Trusted), WholeProject: parent.Launch.Supplied,
 		Env: cmp.Or(caller.Env, parent.Launch.Env), Pi: caller.Pi, Model: parent.Run.Model, Thinking: schemas.Thinking(parent.Run.Thinking),
 	}
+}
+
+// Here is a record as this machine has it, which matters for a run that has come from another.
+func (p Planner) Here(record wire.Record) *wire.Record {
+	if run := &record.Run; run.Machine != p.Machine && run.Worktree != nil {
+		run.Worktree = new(worktree.Abroad(p.Home, run.ID, *run.Worktree))
+		run.Cwd, run.Project = filepath.Join(run.Worktree.Path, record.Launch.Below), run.Worktree.Checkout
+		record.Launch.Env, record.Launch.Pi = envfile.Own, nil
+	}
+	return &record
 }

@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -31,6 +32,8 @@ You work in %s, your own git worktree of %s at its HEAD. Stay in it: where your 
 type Planner struct {
 	Home   home.Dir
 	Config *config.Reader
+	// Machine is this one's name in a cluster, and otherwise empty.
+	Machine string
 }
 
 // Spawn plans the run that a request asks for.
@@ -76,7 +79,7 @@ func (p Planner) child(ctx context.Context, id string, request schemas.SpawnRequ
 			Version: schemas.Version, ID: id, Kind: schemas.KindAgent, Toolset: call.Toolset, Background: *call.Background || schedule != "",
 			Owner: call.Owner, ParentRunID: call.ParentRunID, ScheduleID: schedule,
 			Agent: cmp.Or(call.Agent, role.Name), Role: role.Name, DisplayName: role.DisplayName, Title: call.Title, Task: call.Task,
-			Cwd: cwd, Project: standing.Root, Workspace: call.Workspace,
+			Cwd: cwd, Project: standing.Root, Workspace: call.Workspace, Machine: p.Machine,
 			Model: model, RequestedModel: model, Thinking: string(session.Thinking), Difficulty: call.Difficulty,
 			MaxTurns: call.MaxTurns, MaxCost: call.MaxCost,
 			OutputArtifact: folder.Path(artifacts.Output), TranscriptArtifact: folder.Path(artifacts.Transcript),
@@ -101,8 +104,9 @@ func (p Planner) child(ctx context.Context, id string, request schemas.SpawnRequ
 		record.Lease = project.Checkout(cwd)
 	}
 	if call.Workspace == schemas.WorkspaceWorktree {
-		err = p.isolate(ctx, &record, standing)
+		err = p.isolate(ctx, &record, standing, role)
 	}
+	err = cmp.Or(err, p.label(&record.Run, role.Labels, call.Labels))
 	return wire.Spawn{Record: record, Limits: standing.Limits, RejectWhenFull: call.WhenFull == schemas.WhenFullReject}, err
 }
 
@@ -145,7 +149,7 @@ func (p Planner) likelyProvider(model string) string {
 }
 
 // isolate gives a run a worktree from its caller's HEAD as that stands now.
-func (p Planner) isolate(ctx context.Context, record *wire.Record, standing project.Standing) (err error) {
+func (p Planner) isolate(ctx context.Context, record *wire.Record, standing project.Standing, role roles.Role) (err error) {
 	if !standing.Worktrees {
 		return schemas.Errorf(schemas.NoWorktree, "worktreeIsolation is false in the config; change that, or leave the worktree out to work in place")
 	}
@@ -159,6 +163,28 @@ func (p Planner) isolate(ctx context.Context, record *wire.Record, standing proj
 	}
 	run.PatchArtifact, run.Warnings = artifacts.Of(p.Home, run.ID).Path(artifacts.Patch), append(run.Warnings, absentEdits(run.Worktree)...)
 	record.Launch.Session.Prompt += fmt.Sprintf(stayInside, run.Worktree.Path, run.Worktree.Checkout)
+	// A role's memory and its own extensions are files of this machine.
+	if p.Machine != "" && role.Memory == "" && !slices.ContainsFunc(record.Launch.Session.Extensions.Names, filepath.IsAbs) {
+		run.Worktree.Remote, record.Launch.Below = worktree.Route(ctx, worktree.NewGit(env), run.Worktree.Checkout, run.Cwd)
+	}
+	return nil
+}
+
+// label gives a run the labels that its worker must have. The call's replace the role's.
+func (p Planner) label(run *schemas.Run, role, call map[string]string) error {
+	var labels map[string]string
+	for key, value := range call {
+		if err := config.Label(&labels, key+"="+value); err != nil {
+			return schemas.Errorf(schemas.InvalidRequest, "%v", err)
+		}
+	}
+	if len(labels)+len(role) > 0 && p.Machine == "" {
+		run.Warnings = append(run.Warnings, "worker labels count only in a cluster, so the run is on this machine")
+	} else if len(labels)+len(role) > 0 {
+		run.Labels = map[string]string{}
+		maps.Copy(run.Labels, role)
+		maps.Copy(run.Labels, labels)
+	}
 	return nil
 }
 

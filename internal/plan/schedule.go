@@ -38,7 +38,7 @@ func (p Planner) Schedule(ctx context.Context, id string, request schemas.Schedu
 		return order, schemas.Errorf(schemas.NotAllowed, "schedulingEnabled is false in the config; change that, or start the run now")
 	}
 	// Nobody will be there to ask, and each result comes by itself.
-	caller.CanAsk, caller.Conversation, caller.Turn = false, nil, ""
+	caller.CanAsk, caller.Conversation, caller.Turn, caller.Machine = false, nil, "", p.Machine
 	return wire.Order{Request: request, Schedule: schemas.Schedule{
 		Version: schemas.Version, ID: id, When: text.Line(request.When, 200), TimeZone: request.TimeZone, Kind: run.Kind, Agent: run.Agent, Title: text.Title(run),
 		Project: run.Project, Owner: run.Owner, CreatedAt: now.UnixMilli(), NextAt: first.UnixMilli(), Warnings: run.Warnings,

@@ -58,7 +58,7 @@ func (p Planner) Workflow(ctx context.Context, id string, request schemas.Workfl
 			Version: schemas.Version, ID: id, Kind: schemas.KindWorkflow, Toolset: cmp.Or(request.Toolset, schemas.ToolsetRun),
 			Background: request.Background == nil || *request.Background, Owner: request.Owner, ScheduleID: wire.ScheduleOf(request.RequestID),
 			Workflow: about.Name, Agent: about.Name, Task: cmp.Or(inputText(program.Input), about.Description, about.Name), Phases: about.Phases,
-			Cwd: cwd, Project: standing.Root, Workspace: schemas.WorkspaceShared,
+			Cwd: cwd, Project: standing.Root, Workspace: schemas.WorkspaceShared, Machine: p.Machine,
 			OutputArtifact: folder.Path(artifacts.Output), TranscriptArtifact: folder.Path(artifacts.Transcript),
 			Warnings: slices.Concat(standing.Warnings, standing.Ignored()),
 		},
@@ -70,8 +70,12 @@ func (p Planner) Workflow(ctx context.Context, id string, request schemas.Workfl
 }
 
 // Resume brings a settled workflow's program up to date: its definition, unless
-// that is gone, and today's roles and limits. Its input and its conversation stay.
+// that is gone, and today's roles and limits. Its input and its conversation stay,
+// and so does all else if this is not the machine that has its files.
 func (p Planner) Resume(run *schemas.Run, program *wire.Program, request schemas.ResumeRequest) error {
+	if run.Machine != p.Machine {
+		return nil
+	}
 	caller, ran := request.Caller, program.About
 	supplier, err := project.StandingOf(p.Config, caller, program.Origin)
 	if err != nil {

@@ -39,6 +39,11 @@ func ScopeOf(dir string) (Scope, error) {
 	return Scope(fmt.Sprintf("%x", sum[:6])), err
 }
 
+const clusterPrefix = "cluster."
+
+// Seat returns the scope of one of a machine's processes in a cluster.
+func (s Scope) Seat(number int) Scope { return Scope(fmt.Sprint(clusterPrefix, s, ".", number)) }
+
 // All matches every host of the scope, and so every process of its runs.
 func (s Scope) All() Marker { return Marker(HostVariable + "=" + s + "/") }
 
@@ -53,11 +58,11 @@ func (s Scope) Run(id string, generation int) Marker {
 	return Marker(fmt.Sprintf("%s=%s/%s/%d/", RunVariable, s, id, generation))
 }
 
-// RunOf returns the run that a value of RunVariable names, if that is of this scope.
+// RunOf returns the run that a value of RunVariable names, if that is of this scope's fleet.
 func (s Scope) RunOf(value string) (id string, ours bool) {
-	rest, ours := strings.CutPrefix(value, string(s)+"/")
+	scope, rest, marked := strings.Cut(value, "/")
 	id, _, _ = strings.Cut(rest, "/")
-	return id, ours
+	return id, marked && (scope == string(s) || strings.HasPrefix(scope, clusterPrefix) && strings.HasPrefix(string(s), clusterPrefix))
 }
 
 // Unmarked returns env without the markers of whatever run or session it came from.

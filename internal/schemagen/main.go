@@ -27,7 +27,7 @@ var (
 	records    = typesOf(schemas.Run{}, schemas.RunPage{}, schemas.Report{}, schemas.Chunk{}, schemas.Status{},
 		schemas.ErrorReply{}, schemas.Event{}, schemas.Live{}, schemas.Board{}, schemas.Environment{},
 		schemas.Sent{}, schemas.UsageReport{}, schemas.Inbox{}, schemas.Farewell{}, schemas.Workflow{}, schemas.Steps{},
-		schemas.Schedule{}, schemas.Schedules{}, schemas.Handles{})
+		schemas.Schedule{}, schemas.Schedules{}, schemas.Handles{}, schemas.Beat{})
 	// private holds what only the binary and its extension exchange.
 	private = typesOf(schemas.Connection{}, schemas.Setup{}, schemas.ProjectNews{}, schemas.Ladders{}, schemas.LadderChange{}, schemas.Checkup{})
 )

@@ -3,6 +3,7 @@ package text
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"unicode"
 	"unicode/utf8"
@@ -76,4 +77,14 @@ func Nesting(source string) (most int) {
 		most = max(most, open)
 	}
 	return most
+}
+
+// Labels lists labels as key=value, in order.
+func Labels(labels map[string]string) string {
+	pairs := make([]string, 0, len(labels))
+	for key, value := range labels {
+		pairs = append(pairs, key+"="+value)
+	}
+	slices.Sort(pairs)
+	return strings.Join(pairs, ",")
 }

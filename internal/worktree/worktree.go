@@ -92,7 +92,7 @@ var registry sync.Mutex
 func (t Tree) Open(ctx context.Context, cwd string) (dir string, restored bool, err error) {
 	if _, r := t.inside(); r.GitDir == "" {
 		if restored, err = t.create(ctx); err != nil {
-			return "", false, errors.Join(err, t.remove(context.WithoutCancel(ctx)))
+			return "", false, errors.Join(err, t.Remove(context.WithoutCancel(ctx)))
 		}
 	} else if err := t.mark(ready{Version: r.Version, GitDir: r.GitDir}); err != nil {
 		return "", false, err
@@ -107,7 +107,7 @@ func (t Tree) Open(ctx context.Context, cwd string) (dir string, restored bool, 
 }
 
 func (t Tree) create(ctx context.Context) (restored bool, err error) {
-	if err := errors.Join(t.remove(ctx), os.MkdirAll(t.folder(), 0o700)); err != nil {
+	if err := errors.Join(t.Remove(ctx), os.MkdirAll(t.folder(), 0o700)); err != nil {
 		return false, err
 	}
 	registry.Lock()
@@ -148,13 +148,14 @@ func (t Tree) Close(ctx context.Context) (changes *schemas.Changes, err error) {
 			return changes, fmt.Errorf("the worktree %s was kept, as the patch may lack some of its changes: %s", t.Path, text.Line(err.Error(), 300))
 		}
 	}
-	if err := t.remove(ctx); err != nil {
+	if err := t.Remove(ctx); err != nil {
 		return changes, fmt.Errorf("the changes are saved, but the worktree %s could not be removed: %w", t.Path, err)
 	}
 	return changes, nil
 }
 
-func (t Tree) remove(ctx context.Context) error {
+// Remove deletes the worktree, whatever it holds.
+func (t Tree) Remove(ctx context.Context) error {
 	if _, err := os.Stat(t.folder()); errors.Is(err, fs.ErrNotExist) {
 		return nil
 	}

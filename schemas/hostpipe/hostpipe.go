@@ -22,11 +22,13 @@ const (
 	Answer CommandType = "answer"
 	// Proceed answers a Ready frame.
 	Proceed CommandType = "proceed"
+	// Permit answers a Barred frame.
+	Permit CommandType = "permit"
 )
 
 // Values lists every command.
 func (CommandType) Values() []string {
-	return []string{string(Open), string(Abort), string(Ping), string(Steer), string(Answer), string(Proceed)}
+	return []string{string(Open), string(Abort), string(Ping), string(Steer), string(Answer), string(Proceed), string(Permit)}
 }
 
 // Command is a line from the daemon to the host.
@@ -63,6 +65,8 @@ type Opening struct {
 	CostBefore float64 `json:"costBefore"`
 	// A session whose provider is among Guarded ends as Rerouted, before any request.
 	Guarded []string `json:"guarded,omitempty"`
+	// With Harmless, any other tool waits for a Permit.
+	Harmless []string `json:"harmless,omitempty"`
 }
 
 // Rerouted is the code of a session that ended for its provider, which is its message.
@@ -90,6 +94,7 @@ const (
 	Dialog     FrameType = "dialog"     // Dialog: the open one, or none once it has closed
 	Paused     FrameType = "paused"     // a session that may delegate is at its tools
 	Ready      FrameType = "ready"      // it has done with them, and waits for a Proceed
+	Barred     FrameType = "barred"     // a tool waits for a Permit
 	Compacted  FrameType = "compacted"  // Text: the reason; Tokens: the context's size before
 	Settled    FrameType = "settled"    // Error unless the session answered
 	Closed     FrameType = "closed"     // Failed: part of the session would not stop
@@ -98,7 +103,7 @@ const (
 // Values lists every frame.
 func (FrameType) Values() []string {
 	var all []string
-	for _, t := range []FrameType{Hello, Pong, Opened, Message, Text, Tool, ToolResult, Spent, Note, Retry, Warning, Heard, WrapUp, Dialog, Paused, Ready, Compacted, Settled, Closed} {
+	for _, t := range []FrameType{Hello, Pong, Opened, Message, Text, Tool, ToolResult, Spent, Note, Retry, Warning, Heard, WrapUp, Dialog, Paused, Ready, Barred, Compacted, Settled, Closed} {
 		all = append(all, string(t))
 	}
 	return all

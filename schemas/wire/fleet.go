@@ -171,9 +171,11 @@ type Counted struct {
 	Waiting int `json:"waiting"`
 	// Workflows is set where they are not among the others.
 	Workflows int `json:"workflows"`
-	// These two are set only in the answer to a Census.
-	SpentToday float64           `json:"spentToday"`
-	BackingOff map[string]string `json:"backingOff"`
+	// These are set only in the answer to a Census.
+	SpentToday  float64           `json:"spentToday"`
+	BackingOff  map[string]string `json:"backingOff"`
+	Workers     []schemas.Worker  `json:"workers"`
+	Controllers []string          `json:"controllers"`
 }
 
 // Refused answers any request that was not carried out.

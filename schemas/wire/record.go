@@ -43,6 +43,9 @@ type Record struct {
 	RolledUp map[string]schemas.Usage `json:"rolledUp,omitempty"`
 	// Ending is the outcome of a run that settles once its children have stopped.
 	Ending *Outcome `json:"ending,omitempty"`
+	// These two are empty on the embedded server.
+	Custody  Custody  `json:"custody,omitzero"`
+	Rollback Rollback `json:"rollback,omitzero"`
 	// Day is the whole fleet's, as of this write, so that the latest record restores it.
 	Day Day `json:"day,omitzero"`
 	// Interruption is why the latest attempt ended early, if it did.
@@ -112,6 +115,8 @@ type Launch struct {
 	// Subagents names the roles that the child may delegate to, or is "*" for all.
 	Subagents []string `json:"subagents,omitempty"`
 
+	// Below is the way from a worktree's checkout to the run's directory, for other machines.
+	Below string `json:"below,omitempty"`
 	// Preface goes before the task.
 	Preface string `json:"preface,omitempty"`
 
@@ -201,6 +206,8 @@ type Selection struct {
 type Worker struct {
 	Name     string `json:"name"`
 	Instance string `json:"instance"`
+	// Term is that of its lease in a cluster. With a later one, all that it held is lost.
+	Term uint64 `json:"term,omitempty"`
 }
 
 // Attempt identifies one try at one generation of a run, on one worker.
@@ -219,6 +226,8 @@ type Outcome struct {
 	Interrupted bool `json:"interrupted,omitempty"`
 	// Rerouted names the guarded provider that the child's model turned out to have.
 	Rerouted string `json:"rerouted,omitempty"`
+	// Unfit says that the error is this machine's alone, and that the child has not begun.
+	Unfit bool `json:"unfit,omitempty"`
 }
 
 // Failure is the outcome of a run that failed with err.

@@ -25,6 +25,9 @@ type Ticket struct {
 	RejectWhenFull bool `json:"rejectWhenFull"`
 	// Started says that the fleet has accepted a grant for the run.
 	Started bool `json:"started"`
+	// Worker is the one whose slot the run has, or has been granted.
+	Worker    string    `json:"worker"`
+	Placement Placement `json:"placement,omitzero"`
 }
 
 // Demand is the fleet's feed to the scheduler. An epoch opens with a snapshot,
@@ -37,9 +40,12 @@ type Demand struct {
 	Limits      Limits `json:"limits"`
 	// BackingOff gives the reason for each provider on which nothing may start.
 	BackingOff map[string]string `json:"backingOff"`
-	Workers    []string          `json:"workers"`
-	Put        []Ticket          `json:"put"`
-	Release    []string          `json:"release"`
+	// Workers is set in a snapshot and with a heartbeat.
+	Workers []Capacity `json:"workers"`
+	Put     []Ticket   `json:"put"`
+	Release []string   `json:"release"`
+	// More says that the next part belongs to this one, so nothing may be granted yet.
+	More bool `json:"more"`
 	// Heartbeat asks the scheduler to repeat the answers that are unconfirmed.
 	Heartbeat bool `json:"heartbeat"`
 }

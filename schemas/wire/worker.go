@@ -26,6 +26,11 @@ type Start struct {
 	CostBefore float64 `json:"costBefore"`
 	// Guarded lists the providers that the grant does not cover.
 	Guarded []string `json:"guarded"`
+	// The rest is for a cluster. Machine is the caller's, and Gated has the child ask for a Permit.
+	Machine        string  `json:"machine"`
+	OutputArtifact string  `json:"outputArtifact"`
+	Custody        Custody `json:"custody"`
+	Gated          bool    `json:"gated"`
 }
 
 // Steer gives a started child all its unread mail. It repeats until that is read.
@@ -47,6 +52,7 @@ type Vacated struct {
 
 // Warm asks a worker to have a host ready for a run like this one. Reply: Done.
 type Warm struct {
+	Machine string `json:"machine"`
 	Project string `json:"project"`
 	Launch  Launch `json:"launch"`
 }
@@ -82,6 +88,8 @@ type Progress struct {
 	Dialog *schemas.Dialog `json:"dialog"`
 	// Mutated is as in the Record, for this attempt.
 	Mutated bool `json:"mutated"`
+	// Barred says that the child waits for a Permit.
+	Barred bool `json:"barred"`
 	// Pause counts the turns in which a child that may delegate has called tools. From
 	// each it makes no request until it has said that it is Ready, and got a Proceed.
 	Pause int  `json:"pause"`
@@ -105,6 +113,7 @@ type Settlement struct {
 	ElapsedMs int64 `json:"elapsedMs"`
 	// Changes is set if a patch was saved.
 	Changes *schemas.Changes `json:"changes"`
+	Files   Handover         `json:"files"`
 }
 
 // Recorded tells a child that the fleet needs nothing more from it.
@@ -119,4 +128,5 @@ type RollCall struct{}
 type Report struct {
 	Worker   Worker    `json:"worker"`
 	Attempts []Attempt `json:"attempts"`
+	Offer    Offer     `json:"offer,omitzero"`
 }

@@ -11,7 +11,9 @@ import (
 	"github.com/asynkron/protoactor-go/actor"
 
 	"github.com/pifleet/pifleet/actors/internal/shell"
+	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/internal/procs"
+	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -21,10 +23,10 @@ const remembered = 4096
 
 // Roster belongs to one life of the actor that listens at wire.WorkerAt(name) and wire.Workers.
 type Roster struct {
-	env   shell.Env
+	env   fleetenv.Env
 	life  *shell.Life
 	self  wire.Worker
-	props func(shell.Env, wire.Start) *actor.Props
+	props func(fleetenv.Env, wire.Start) *actor.Props
 
 	children map[wire.Attempt]*actor.PID
 	ended    []wire.Attempt
@@ -32,8 +34,8 @@ type Roster struct {
 
 // Open kills the marked processes that an earlier life left, and only then
 // reports to the fleet, so nothing new is started before that is done.
-func Open(env shell.Env, life *shell.Life, name string, left procs.Marker, props func(shell.Env, wire.Start) *actor.Props) *Roster {
-	r := &Roster{env: env, life: life, props: props, self: wire.Worker{Name: name, Instance: rand.Text()}, children: map[wire.Attempt]*actor.PID{}}
+func Open(env fleetenv.Env, life *shell.Life, name string, left procs.Marker, props func(fleetenv.Env, wire.Start) *actor.Props) *Roster {
+	r := &Roster{env: env, life: life, props: props, self: wire.Worker{Name: name, Instance: rand.Text(), Term: env.Term}, children: map[wire.Attempt]*actor.PID{}}
 	life.Queue(func(ctx context.Context) { env.Sweep(ctx, left) })
 	r.report("")
 	return r
@@ -50,6 +52,9 @@ func (r *Roster) Receive(c actor.Context, msg any, replyTo wire.Address) {
 	case wire.Start:
 		if r.admit(m.Attempt) {
 			r.children[m.Attempt] = c.SpawnPrefix(r.props(r.env, m), "child-"+m.Attempt.RunID)
+		} else if r.env.Clustered() && r.children[m.Attempt] == nil {
+			// Only a leader that had been replaced can have taken its settlement.
+			r.abort(c, wire.Abort{Attempt: m.Attempt, Outcome: wire.Outcome{Interrupted: true, Error: schemas.Errorf(schemas.WorkerLost, "its result was lost in a change of leader")}})
 		}
 	case wire.Abort:
 		r.abort(c, m)
@@ -58,6 +63,8 @@ func (r *Roster) Receive(c actor.Context, msg any, replyTo wire.Address) {
 	case wire.Steer:
 		r.forward(c, m.Attempt, m)
 	case wire.Proceed:
+		r.forward(c, m.Attempt, m)
+	case wire.Permit:
 		r.forward(c, m.Attempt, m)
 	case wire.Vacated:
 		r.forward(c, m.Attempt, m)
@@ -74,8 +81,12 @@ func (r *Roster) Receive(c actor.Context, msg any, replyTo wire.Address) {
 }
 
 func (r *Roster) report(alsoTo wire.Address) {
-	report := wire.Report{Worker: r.self, Attempts: slices.Collect(maps.Keys(r.children))}
+	report := wire.Report{Worker: r.self, Attempts: slices.Collect(maps.Keys(r.children)), Offer: r.env.Offer}
 	r.life.Queue(func(context.Context) {
+		if r.env.Clustered() && report.Offer.Slots == 0 {
+			settings, _ := r.env.Config.Load()
+			report.Offer.Slots = max(settings.Cap, 1)
+		}
 		r.env.Bridge.Send(wire.Fleet, report)
 		r.env.Bridge.Send(alsoTo, report)
 	})
@@ -102,10 +113,12 @@ func (r *Roster) abort(c actor.Context, m wire.Abort) {
 		c.Send(pid, m)
 		return
 	}
-	if r.admit(m.Attempt) {
+	unseen := r.admit(m.Attempt)
+	if unseen {
 		r.remember(m.Attempt)
 	}
+	files := wire.Handover{Stranded: r.env.Clustered() && !unseen}
 	if m.Attempt.Worker == r.self {
-		r.env.Bridge.Send(wire.Fleet, wire.Settlement{Progress: wire.Progress{Attempt: m.Attempt}, Outcome: m.Outcome})
+		r.env.Bridge.Send(wire.Fleet, wire.Settlement{Progress: wire.Progress{Attempt: m.Attempt}, Outcome: m.Outcome, Files: files})
 	}
 }

@@ -14,10 +14,11 @@ import (
 type Core struct {
 	instance        string
 	epoch, sequence int64
-	workers         []string
 	queue           *queue
 	// refused holds the NoSlot answers that the fleet has not acted on yet.
 	refused map[string]wire.NoSlot
+	// trials holds the RejectWhenFull tickets of a Demand that has more parts to come.
+	trials []wire.Ticket
 }
 
 // New returns a core that has heard nothing. No other may have its instance.
@@ -32,48 +33,52 @@ func (c *Core) Resync(stale int64) []any {
 func (c *Core) Apply(d wire.Demand) (out []any) {
 	switch {
 	case d.SnapshotFor == c.instance && d.Epoch > c.epoch:
-		c.queue, c.refused = newQueue(), map[string]wire.NoSlot{}
+		c.queue, c.refused, c.trials = newQueue(), map[string]wire.NoSlot{}, nil
 	case d.Epoch == c.epoch && d.Sequence <= c.sequence:
 		return nil
 	case d.Epoch != c.epoch || d.Sequence != c.sequence+1:
 		return c.Resync(d.Epoch)
 	}
-	c.epoch, c.sequence, c.workers = d.Epoch, d.Sequence, d.Workers
+	if c.epoch, c.sequence = d.Epoch, d.Sequence; d.Heartbeat || d.SnapshotFor != "" {
+		c.queue.workers = d.Workers
+	}
 	c.queue.Limits, c.queue.backingOff = d.Limits, d.BackingOff
 	for _, runID := range d.Release {
 		c.queue.release(runID)
 		delete(c.refused, runID)
 	}
 	for _, t := range d.Put {
-		c.queue.put(t)
+		if c.queue.put(t); t.RejectWhenFull {
+			c.trials = append(c.trials, t)
+		}
 	}
 	if d.Heartbeat {
 		out = c.unconfirmed()
 	}
-	for len(c.workers) > 0 {
-		t, ok := c.queue.start()
-		if !ok {
-			break
-		}
+	if d.More {
+		return out
+	}
+	for t, ok := c.queue.start(); ok; t, ok = c.queue.start() {
 		out = append(out, c.grant(t))
 	}
-	for _, t := range d.Put {
-		if _, waits := c.queue.waiting[t.RunID]; waits && t.RejectWhenFull {
+	for _, t := range c.trials {
+		if _, waits := c.queue.waiting[t.RunID]; waits {
 			c.refused[t.RunID] = wire.NoSlot{Epoch: c.epoch, RunID: t.RunID, Reason: c.reason(t)}
 			c.queue.release(t.RunID)
 			out = append(out, c.refused[t.RunID])
 		}
 	}
+	c.trials = nil
 	return out
 }
 
 func (c *Core) grant(t wire.Ticket) wire.Grant {
-	return wire.Grant{Epoch: c.epoch, RunID: t.RunID, Generation: t.Generation, Attempt: t.Attempts + 1, Loans: t.Loans, Worker: c.workers[0]}
+	return wire.Grant{Epoch: c.epoch, RunID: t.RunID, Generation: t.Generation, Attempt: t.Attempts + 1, Loans: t.Loans, Worker: t.Worker}
 }
 
 func (c *Core) unconfirmed() (out []any) {
 	for _, t := range slices.SortedFunc(maps.Values(c.queue.held), byArrival) {
-		if !t.Started && len(c.workers) > 0 {
+		if !t.Started {
 			out = append(out, c.grant(t))
 		}
 	}
@@ -95,9 +100,9 @@ func (c *Core) Locate(request wire.Locate) wire.Located {
 }
 
 func (c *Core) reason(t wire.Ticket) string {
-	switch {
-	case len(c.workers) == 0:
-		return "no worker is taking runs"
+	switch lack := c.queue.lack(t.Placement); {
+	case lack != "":
+		return lack
 	case c.queue.Cap == 0:
 		return "the config cannot be read, so the cap is unknown; `pifleet status` says why"
 	default:

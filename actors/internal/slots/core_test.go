@@ -31,7 +31,7 @@ func TestFollowingTheFeed(t *testing.T) {
 		{"a snapshot with the slot held", wire.Demand{Epoch: 7, SnapshotFor: "me", Put: []wire.Ticket{started, b}}, nil},
 		{"the release", wire.Demand{Epoch: 7, Sequence: 1, Release: []string{"a"}}, []any{grant(7, "b")}},
 	} {
-		step.demand.Limits.Cap, step.demand.Workers = 1, []string{"w"}
+		step.demand.Limits.Cap, step.demand.Workers = 1, []wire.Capacity{{Name: "w"}}
 		if got := c.Apply(step.demand); !reflect.DeepEqual(got, step.want) {
 			t.Fatalf("%s gave %+v, want %+v", step.what, got, step.want)
 		}

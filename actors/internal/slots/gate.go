@@ -75,6 +75,8 @@ func (q *queue) closed(all needs) (narrowest gateKey, found bool) {
 // obstacle says what keeps t waiting.
 func (q *queue) obstacle(t wire.Ticket) string {
 	switch key, found := q.closed(needsOf(t)); {
+	case !found && len(q.held) < q.Cap:
+		return "every worker that fits it is full"
 	case !found:
 		return fmt.Sprintf("the fleet's cap is reached (%d of %d running)", len(q.held), q.Cap)
 	case key.kind == leaseGate:

@@ -17,6 +17,7 @@ const foregroundStreak = 8
 // set of gates, and a lane at a closed gate keeps its place and holds up no other.
 type queue struct {
 	wire.Limits
+	crew
 	backingOff map[string]string
 
 	held    map[string]wire.Ticket
@@ -35,7 +36,8 @@ type party struct {
 
 type laneKey struct {
 	party
-	needs needs
+	needs     needs
+	placement string
 }
 
 type lane struct {
@@ -57,7 +59,7 @@ func (s *streak) count(background bool) {
 
 func newQueue() *queue {
 	return &queue{
-		keepers: map[string]string{}, kept: map[string]string{},
+		crew: crew{busy: map[string]int{}}, keepers: map[string]string{}, kept: map[string]string{},
 		held: map[string]wire.Ticket{}, waiting: map[string]wire.Ticket{}, gates: map[gateKey]*gate{},
 	}
 }
@@ -76,15 +78,14 @@ func (q *queue) put(t wire.Ticket) {
 
 func (q *queue) place(t wire.Ticket) {
 	if before, ok := q.held[t.RunID]; ok {
-		q.held[t.RunID] = t
-		q.count(t, +1, 0)
-		q.count(before, -1, 0)
+		t.Worker = cmp.Or(t.Worker, before.Worker)
+		q.hold(t)
+		q.vacate(before)
 		return
 	}
 	q.release(t.RunID)
 	if t.Started {
-		q.held[t.RunID] = t
-		q.count(t, +1, 0)
+		q.hold(t)
 	} else {
 		q.join(t)
 	}
@@ -99,10 +100,23 @@ func (q *queue) release(runID string) {
 	delete(q.kept, runID)
 	if t, ok := q.held[runID]; ok {
 		delete(q.held, runID)
-		q.count(t, -1, 0)
+		q.vacate(t)
 	}
 	if t, ok := q.waiting[runID]; ok {
 		q.leave(t)
+	}
+}
+
+func (q *queue) hold(t wire.Ticket) {
+	q.held[t.RunID] = t
+	q.count(t, +1, 0)
+	q.busy[t.Worker]++
+}
+
+func (q *queue) vacate(t wire.Ticket) {
+	q.count(t, -1, 0)
+	if q.busy[t.Worker]--; q.busy[t.Worker] == 0 {
+		delete(q.busy, t.Worker)
 	}
 }
 
@@ -151,7 +165,7 @@ func (q *queue) start() (wire.Ticket, bool) {
 	}
 	open := slices.DeleteFunc(slices.Clone(q.lanes), func(l *lane) bool {
 		_, closed := q.closed(l.needs)
-		return closed
+		return closed || q.choose(l.tickets[0].Placement) == ""
 	})
 	if len(open) == 0 {
 		return wire.Ticket{}, false
@@ -168,8 +182,8 @@ func (q *queue) start() (wire.Ticket, bool) {
 	t := next.tickets[0]
 	served := slices.DeleteFunc(open, func(l *lane) bool { return l.party != next.party })
 	q.lanes = append(slices.DeleteFunc(q.lanes, func(l *lane) bool { return slices.Contains(served, l) }), served...)
-	q.held[t.RunID] = t
-	q.count(t, +1, 0)
+	t.Worker = q.choose(t.Placement)
+	q.hold(t)
 	q.leave(t)
 	q.streak.count(t.Background)
 	for _, key := range next.needs {
@@ -222,7 +236,7 @@ func (q *queue) position(t wire.Ticket) int {
 }
 
 func keyOf(t wire.Ticket) laneKey {
-	return laneKey{party{t.Owner, t.Project, t.Background}, needsOf(t)}
+	return laneKey{party{t.Owner, t.Project, t.Background}, needsOf(t), placementKey(t.Placement)}
 }
 
 func byArrival(a, b wire.Ticket) int {

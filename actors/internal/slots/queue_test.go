@@ -43,7 +43,7 @@ func TestOrderOfStarts(t *testing.T) {
 		"a1 a2 B1 B2":       "B1 B2 a1 a2",
 		"z1 z2 A1 A2 A3 A4 A5 A6 A7 A8 A9 B1 B2 B3 B4 B5 B6 B7 B8": "A1 B1 A2 B2 A3 B3 A4 B4 z1 A5 B5 A6 B6 A7 B7 A8 B8 z2 A9",
 	} {
-		q := newQueue()
+		q := staffedQueue()
 		q.Cap = 1
 		fill(q, queued)
 		if got := strings.Join(drain(q), " "); got != want {
@@ -53,7 +53,7 @@ func TestOrderOfStarts(t *testing.T) {
 }
 
 func TestLatestSpawnSetsTheProjectsCap(t *testing.T) {
-	q := newQueue()
+	q := staffedQueue()
 	q.Cap = 10
 	for i, step := range []struct{ projectCap, held int }{{1, 1}, {1, 1}, {0, 1}, {3, 3}, {1, 3}} {
 		q.put(wire.Ticket{RunID: fmt.Sprint(i), Arrival: int64(i), ProjectCap: step.projectCap})
@@ -88,7 +88,7 @@ func routed(t *rapid.T, ticket wire.Ticket) wire.Ticket {
 }
 
 func TestBlockedRunsSayWhyAndHoldUpNoOther(t *testing.T) {
-	q := newQueue()
+	q := staffedQueue()
 	q.Limits, q.backingOff = wire.Limits{Cap: 9, Providers: map[string]int{"narrow": 1}}, map[string]string{"tired": "resting"}
 	for i, ticket := range []wire.Ticket{
 		{RunID: "w1", Lease: "/a"},
@@ -119,7 +119,7 @@ func TestBlockedRunsSayWhyAndHoldUpNoOther(t *testing.T) {
 // The model is what a fleet would see: which runs it has queued, and which were granted.
 func TestCapHoldsAndNoSlotLeaksOrIdles(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		q, arrivals := newQueue(), 0
+		q, arrivals := staffedQueue(), 0
 		q.Limits = wire.Limits{Cap: 3, Providers: map[string]int{"p": 2}}
 		waiting, running := map[string]wire.Ticket{}, map[string]wire.Ticket{}
 		hasRoom := func(ticket wire.Ticket) bool {
@@ -198,7 +198,7 @@ func TestCapHoldsAndNoSlotLeaksOrIdles(t *testing.T) {
 // test's choice, though none takes for ever. Each lane must still be served.
 func TestNothingStarves(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		q, arrivals := newQueue(), 0
+		q, arrivals := staffedQueue(), 0
 		q.Cap = rapid.IntRange(1, 4).Draw(t, "cap")
 		arrive := func(like wire.Ticket) {
 			arrivals++
@@ -235,7 +235,7 @@ func TestNothingStarves(t *testing.T) {
 
 func TestPositionIsTheOrderOfStarts(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		q := newQueue()
+		q := staffedQueue()
 		q.Cap, q.streak = 1, streak(rapid.IntRange(0, foregroundStreak).Draw(t, "streak"))
 		for i := range rapid.IntRange(1, 60).Draw(t, "runs") {
 			q.put(routed(t, writing(t, drawTicket(t, i, "free", "other"))))
@@ -253,7 +253,7 @@ func TestPositionIsTheOrderOfStarts(t *testing.T) {
 func BenchmarkOneRunThroughAQueueOf(b *testing.B) {
 	for _, length := range []int{1000, 10_000} {
 		b.Run(fmt.Sprint(length), func(b *testing.B) {
-			q, arrivals := newQueue(), 0
+			q, arrivals := staffedQueue(), 0
 			q.Cap = 1
 			arrive := func() wire.Ticket {
 				arrivals++
@@ -271,4 +271,11 @@ func BenchmarkOneRunThroughAQueueOf(b *testing.B) {
 			}
 		})
 	}
+}
+
+// staffedQueue has one worker, which takes any number of runs.
+func staffedQueue() *queue {
+	q := newQueue()
+	q.workers = []wire.Capacity{{Name: "w"}}
+	return q
 }

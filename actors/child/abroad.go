@@ -1,0 +1,40 @@
+package child
+
+import (
+	"context"
+	"strings"
+
+	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/text"
+	"github.com/pifleet/pifleet/internal/worktree"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// abroad is a start as a machine other than its caller's carries it out: with its
+// own environment and Pi, in a worktree of its own copy of the repository.
+func abroad(dir home.Dir, start wire.Start) wire.Start {
+	start.Launch.Env, start.Launch.Pi = envfile.Own, nil
+	if planned := start.Worktree; planned != nil {
+		start.Worktree = new(worktree.Abroad(dir, start.Attempt.RunID, *planned))
+		start.Project, start.Cwd = start.Worktree.Checkout, start.Worktree.Checkout
+		start.Launch.Session.Prompt = strings.ReplaceAll(start.Launch.Session.Prompt, planned.Path, start.Worktree.Path)
+	}
+	return start
+}
+
+func (c *child) isAbroad() bool { return c.start.Machine != c.env.Machine }
+
+// fetch says why this machine cannot have the run's commit, if it cannot.
+func (c *child) fetch(ctx context.Context) *schemas.Error {
+	if !c.isAbroad() || c.start.Worktree == nil {
+		return nil
+	}
+	err := c.worktree().Fetch(ctx)
+	if err == nil {
+		return nil
+	}
+	c.files.Disown()
+	return schemas.Errorf(schemas.NoWorktree, "%s cannot fetch %.12s from %s: %s", c.env.Machine, c.start.Worktree.Base, c.start.Worktree.Remote, text.Line(err.Error(), 300))
+}

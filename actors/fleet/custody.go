@@ -1,0 +1,133 @@
+package fleet
+
+import (
+	"encoding/json"
+	"slices"
+
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+const (
+	// pardonTicks is how long a machine that could not fetch a run's commit is passed over at first. It doubles.
+	pardonTicks, maxPardonTicks = 15, 600
+	// maxHeardBytes bounds the mail that is kept for a rollback.
+	maxHeardBytes = 32 << 10
+)
+
+// unfit holds the machines that could not fetch a run's commit, until that may have been pushed.
+type unfit struct {
+	machines    []string
+	ticks, last int
+}
+
+// placement pins a run to the machine that has its files, unless they can be had anywhere.
+func (r *run) placement() (p wire.Placement) {
+	if r.Run.Machine == "" {
+		return p
+	}
+	p = wire.Placement{Machine: r.Run.Machine, Labels: r.Run.Labels, Unfit: r.unfit.machines, Nested: r.Nested()}
+	switch {
+	case r.Lent:
+		p.On = r.Attempt.Worker.Name
+	case r.Custody.Stranded:
+		p.Only, p.Unfit = r.Custody.Holder, nil
+	case r.Run.Worktree == nil || r.Run.Worktree.Remote == "":
+		p.Only = r.Run.Machine
+	}
+	return p
+}
+
+// onMachine keeps the same path on two machines apart.
+func (r *run) onMachine(path string) string {
+	if r.Run.Machine == "" || path == "" {
+		return path
+	}
+	return r.Run.Machine + ":" + path
+}
+
+// permit lets a child change things once it is stored that the run cannot be taken back.
+func (c *core) permit(r *run) {
+	if !r.Rollback.Spoiled {
+		r.Mutated, r.Rollback.Spoiled, r.Rollback.Heard = true, true, nil
+		c.save(r, false)
+	}
+	c.tellWorker(r.Attempt, wire.Permit{Attempt: r.Attempt})
+}
+
+// keepHeard keeps mail for as long as the only session that has it may be lost.
+func (r *run) keepHeard(mail wire.Mail) {
+	if back := &r.Rollback; r.Run.Machine != "" && !back.Spoiled {
+		if back.Heard = slices.Concat(back.Heard, []wire.Mail{mail}); bytesOf(back.Heard) > maxHeardBytes {
+			back.Spoiled, back.Heard = true, nil
+		}
+	}
+}
+
+// takeCustody notes where an attempt has left the run's files.
+func (r *run) takeCustody(files wire.Handover) {
+	if files.Shelved {
+		r.Custody.Shelf, r.Custody.Stranded = r.Attempt.Shelf(), false
+		r.Rollback = wire.Rollback{Usage: r.Run.Usage.Minus(r.Run.Delegated).Minus(r.Rollback.Wasted), Wasted: r.Rollback.Wasted}
+	}
+	if files.Stranded {
+		r.Custody.Stranded, r.Rollback.Spoiled, r.Rollback.Heard = true, true, nil
+	}
+}
+
+// lose ends an attempt whose worker has lost its lease. A run that has changed
+// nothing since its shelf goes on from there. Any other needs that worker's files.
+func (c *core) lose(r *run) {
+	lost := schemas.Errorf(schemas.WorkerLost, "the worker %s was lost", wire.SeatOf(r.Attempt.Worker.Name))
+	back := &r.Rollback
+	switch r.Custody.Stranded = back.Spoiled || r.isWorkflow(); {
+	case r.isWorkflow():
+	case !back.Spoiled:
+		r.Mail, back.Heard = slices.Concat(back.Heard, r.Mail), nil
+		back.Wasted = r.Run.Usage.Minus(r.Run.Delegated).Minus(back.Usage)
+	case !r.stopping():
+		c.settle(r, wire.Outcome{State: schemas.Orphaned, Error: schemas.Errorf(lost.Code,
+			"%s after the child may have changed things; `pifleet resume %s` continues it once %s has a worker", lost.Message, r.Run.ID, r.Custody.Holder)})
+		return
+	}
+	c.attemptEnded(r, wire.Outcome{Interrupted: true, Error: lost})
+}
+
+// passOver has a run wait for a machine that can fetch its commit. That uses up no retry.
+func (c *core) passOver(r *run, cause schemas.Error) {
+	if len(r.unfit.machines) == 0 {
+		r.unfit.last = min(max(2*r.unfit.last, pardonTicks), maxPardonTicks)
+	}
+	r.unfit.machines, r.unfit.ticks = append(slices.Clip(r.unfit.machines), r.Custody.Holder), r.unfit.last
+	if r.Run.Spend().Usage.Turns == 0 {
+		r.Run.StartedAt, r.UsedMs = 0, 0
+	}
+	c.noteSetback(r, cause)
+	r.forgetAttempt()
+	c.requeue(r)
+	c.notify(r)
+}
+
+func (c *core) pardon(r *run) {
+	if r.unfit.ticks == 0 || r.started() {
+		return
+	}
+	if r.unfit.ticks--; r.unfit.ticks == 0 {
+		r.unfit.machines = nil
+		c.offer(r)
+	}
+}
+
+// oversized refuses a record that, with more text, would leave a cluster's largest message no room for its result.
+func (c *core) oversized(record *wire.Record, more string) *schemas.Error {
+	if !c.clustered() {
+		return nil
+	}
+	// A result is a sixteenth, and six times that if every byte must be escaped.
+	record.Launch.ResultMaxBytes = min(record.Launch.ResultMaxBytes, c.payload/16)
+	if encoded, _ := json.Marshal([]any{record, more}); len(encoded) > c.payload/2 {
+		return schemas.Errorf(schemas.InvalidRequest,
+			"the run's texts come to more than %d KiB, which is half the NATS server's max_payload; put the bulk in a file, or raise that", c.payload>>11)
+	}
+	return nil
+}

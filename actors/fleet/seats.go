@@ -1,0 +1,123 @@
+package fleet
+
+import (
+	"maps"
+	"slices"
+
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// probe asks whether a seat's lease has run out. If so, a lapsed follows.
+type probe struct{ seat string }
+
+// lapsed says that a seat's leases up to a term are over, so that it has stopped its children or is frozen.
+type lapsed struct {
+	seat string
+	term uint64
+}
+
+// clustered reports whether the fleet's workers are other processes, which can be lost.
+func (c *core) clustered() bool { return c.payload > 0 }
+
+// callSeats counts a roll call against each worker, and suspects those that are silent or have never been heard.
+func (c *core) callSeats() {
+	suspects := map[string]bool{}
+	for name, w := range c.workers.current {
+		if w.silence++; w.silent() {
+			suspects[wire.SeatOf(name)] = true
+		}
+	}
+	for name := range c.workers.given {
+		if c.workers.current[name] == nil && len(c.runsOn(name)) > 0 {
+			suspects[wire.SeatOf(name)] = true
+		}
+	}
+	for _, seat := range slices.Sorted(maps.Keys(suspects)) {
+		c.emit(probe{seat})
+	}
+}
+
+func namesOf(seat string) []string { return []string{seat, wire.ConductorOf(seat)} }
+
+func (c *core) lapse(m lapsed) {
+	c.workers.over[m.seat], c.feed.heartbeat = max(c.workers.over[m.seat], m.term), true
+	for _, name := range namesOf(m.seat) {
+		if w := c.workers.current[name]; w != nil && w.Term <= m.term {
+			delete(c.workers.current, name)
+		}
+		for _, r := range c.runsOn(name) {
+			if c.attempting(r.Attempt) != nil && r.Attempt.Worker.Term <= m.term {
+				c.lose(r)
+			}
+		}
+	}
+}
+
+// retire takes a seat's workflows back at once, as their steps may need a worker that is leaving.
+func (c *core) retire(m wire.Retire) (left wire.Counted) {
+	if m.Gone {
+		c.lapse(lapsed{m.Seat, m.Term})
+	}
+	for _, name := range namesOf(m.Seat) {
+		if w := c.workers.current[name]; w != nil && w.Term == m.Term && !w.draining {
+			w.draining, c.feed.heartbeat = true, true
+		}
+		for _, r := range c.runsOn(name) {
+			if left.Running++; r.Attempt.Worker.Term == m.Term && (m.Interrupt || r.isWorkflow()) {
+				c.abort(r, schemas.Orphaned, schemas.Errorf(schemas.DaemonStopped, "the worker %s was ended", m.Seat))
+			}
+		}
+	}
+	return left
+}
+
+// roll lists the workers that take children, and the seats that can lead.
+func (c *core) roll() (all []schemas.Worker, controllers []string) {
+	for _, w := range c.workers.sorted() {
+		if wire.IsConductor(w.Name) {
+			if w.Controls && w.ready() {
+				controllers = append(controllers, wire.SeatOf(w.Name))
+			}
+			continue
+		}
+		state := schemas.WorkerReady
+		if w.silent() {
+			state = schemas.WorkerSilent
+		} else if w.draining {
+			state = schemas.WorkerDraining
+		}
+		all = append(all, schemas.Worker{
+			Name: w.Name, Machine: w.Machine, State: state, Slots: w.Slots, Labels: w.Labels, PID: w.PID, Version: w.Version,
+			Running: count(slices.Values(c.runsOn(w.Name)), (*run).holdsSlot).Running,
+		})
+	}
+	return all, controllers
+}
+
+// audit tells a machine which of its marker and environment files still stand for something.
+func (c *core) audit(m wire.Audit) wire.Account {
+	account := wire.Account{News: map[string]schemas.ProjectNews{}}
+	for _, r := range c.runs {
+		if r.Run.Machine == m.Machine {
+			account.Unfinished++
+		}
+	}
+	waiting := map[string][]*schemas.Run{}
+	for _, o := range c.owners {
+		pending := slices.ContainsFunc(o.runs, func(r *run) bool { return r.Run.Machine == m.Machine })
+		for _, n := range o.notices {
+			if pending = pending || n.run.Machine == m.Machine; n.news && n.run.Machine == m.Machine {
+				waiting[n.run.Project] = append(waiting[n.run.Project], &n.run)
+			}
+		}
+		if pending {
+			account.Owners = append(account.Owners, o.id)
+		}
+	}
+	for project, runs := range waiting {
+		account.News[project] = newsOf(runs)
+	}
+	account.Unneeded = slices.DeleteFunc(m.Envs, func(ref string) bool { return c.envUsers[ref] > 0 })
+	return account
+}

@@ -1,0 +1,44 @@
+package local
+
+import (
+	"context"
+	"sync/atomic"
+
+	"github.com/pifleet/pifleet/internal/fleetenv"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// Files is an attempt's hold on its run's files, across restarts of its actor. On the embedded server they never move.
+type Files struct {
+	Env   fleetenv.Env
+	Start wire.Start
+	begun atomic.Bool
+}
+
+// Begin fetches what earlier attempts have left.
+func (f *Files) Begin(ctx context.Context) *schemas.Error {
+	if !f.Env.Clustered() {
+		return nil
+	}
+	err := f.Env.Shelf.Begin(ctx, f.Start)
+	if f.begun.Store(err == nil); err != nil {
+		return schemas.Errorf(schemas.StoreError, "the run's files cannot be brought to %s: %v; resume the run", f.Env.Machine, err)
+	}
+	return nil
+}
+
+// Disown is for an attempt that has done nothing which is worth keeping.
+func (f *Files) Disown() { f.begun.Store(false) }
+
+// HandOver makes the attempt's files everyone's. If that fails they stay this machine's.
+func (f *Files) HandOver(ctx context.Context) wire.Handover {
+	if !f.begun.Load() {
+		return wire.Handover{}
+	}
+	err := f.Env.Shelf.Put(ctx, f.Start.Attempt)
+	if err != nil {
+		f.Env.Log.Warn("a run's files stay on this machine", "run", f.Start.Attempt.RunID, "cause", err)
+	}
+	return wire.Handover{Shelved: err == nil, Stranded: err != nil}
+}

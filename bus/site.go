@@ -1,0 +1,101 @@
+package bus
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync/atomic"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pifleet/pifleet/bus/lease"
+	"github.com/pifleet/pifleet/internal/cluster"
+	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// handover is how long a cluster may have no leader before a new client takes that for lasting.
+const handover = 2 * time.Second
+
+// site is a client's way into a fleet on a shared server.
+type site struct {
+	server  *config.NATS
+	machine string
+	// heard says that the present connection has had a leader, and answered that any request has had a reply.
+	heard, answered atomic.Bool
+}
+
+func siteOf(dir home.Dir) (*site, error) {
+	server, err := config.NATSOf(dir)
+	if server == nil {
+		return nil, err
+	}
+	machine, err := cluster.Machine(dir)
+	return &site{server: server, machine: machine}, cmp.Or(err, dir.Prepare())
+}
+
+// Machine is this machine's name in its cluster, and empty for a fleet on the embedded server.
+func (c *Client) Machine() string {
+	if c.site == nil {
+		return ""
+	}
+	return c.site.machine
+}
+
+// dial waits for a server that has gone away, but not for one that was never there.
+func (s *site) dial(again bool) (*nats.Conn, error) {
+	conn, err := cluster.Dial(s.server, nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	if refusal, ok := errors.AsType[*schemas.Error](err); ok && again && refusal.Code == schemas.Unavailable {
+		return nil, fmt.Errorf("%w: %s", errLost, refusal.Message)
+	}
+	if err != nil {
+		return nil, err
+	}
+	s.heard.Store(false)
+	return conn, cluster.CloseWithLeader(conn, &s.heard)
+}
+
+// bear adds a failure to the time without a leader, and returns an error once no failover can explain that.
+func (s *site) bear(ctx context.Context, conn *nats.Conn, lost time.Duration, began time.Time, failure error) (time.Duration, error) {
+	if !s.heard.Load() {
+		lost += time.Since(began)
+	}
+	switch {
+	case conn != nil && errors.Is(conn.LastError(), nats.ErrPermissionViolation):
+		return lost, schemas.Errorf(schemas.BadConfig, "%v; use an operator's credentials for %s", conn.LastError(), s.server.Address())
+	case conn != nil && lost > handover && !s.answered.Load() && lease.Vacant(ctx, conn):
+		return lost, cluster.NoController(s.server)
+	case lost > outage+s.server.Lease:
+		return lost, schemas.Errorf(schemas.Unavailable, "no controller answers at %s (%v); check `pifleet serve` and that server", s.server.Address(), failure)
+	}
+	return lost, nil
+}
+
+// withSteward starts a process for this machine if a request has found none, and then repeats that.
+// It also starts one where runs or schedules have been left without, as after a reboot.
+func (c *Client) withSteward(ctx context.Context, err error, repeat func() error) error {
+	c.mu.Lock()
+	mayStart := c.policy != launch.Never
+	c.mu.Unlock()
+	if err == nil && !c.site.answered.Swap(true) && mayStart && envfile.Any(c.dir) {
+		_ = launch.EnsureSteward(ctx, c.dir, c.binary)
+	}
+	const tries = 3
+	for range tries {
+		if away, ok := errors.AsType[*schemas.Error](err); !ok || !mayStart || away.Code != schemas.MachineAway {
+			break
+		}
+		if err := launch.EnsureSteward(ctx, c.dir, c.binary); err != nil {
+			return err
+		}
+		cluster.Pause(ctx, retryPause)
+		err = repeat()
+	}
+	c.site.answered.CompareAndSwap(false, err == nil)
+	return err
+}

@@ -1,0 +1,183 @@
+package daemon
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/nats-io/nats.go"
+	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pifleet/pifleet/bus/bridge"
+	"github.com/pifleet/pifleet/bus/lease"
+	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/bus/shelf"
+	"github.com/pifleet/pifleet/internal/build"
+	"github.com/pifleet/pifleet/internal/cluster"
+	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/fleetenv"
+	"github.com/pifleet/pifleet/internal/janitor"
+	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/internal/procs"
+	"github.com/pifleet/pifleet/internal/steward"
+	"github.com/pifleet/pifleet/internal/worktree"
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
+
+// stewardIdle is how long a process that was started on demand stays with nothing to do.
+const stewardIdle = time.Minute
+
+// member is one process of a cluster.
+type member struct {
+	Options
+	server *config.NATS
+	conn   *nats.Conn
+	env    fleetenv.Env
+}
+
+// join serves this machine, takes runs and, if it controls, leads or stands by, until ctx ends.
+func join(ctx context.Context, options Options, server *config.NATS, controls bool) (err error) {
+	m := &member{Options: options, server: server}
+	machine, err := cluster.Machine(m.Home)
+	if err = cmp.Or(err, m.Home.Prepare()); err != nil {
+		return err
+	}
+	seat, err := launch.TakeSeat(m.Home)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, seat.Close()) }()
+	if m.conn, err = m.dial(); err != nil {
+		return err
+	}
+	defer m.conn.Close()
+	defer func() { _ = m.conn.FlushTimeout(cluster.TryFor) }()
+	scope, err := procs.ScopeOf(m.Home.State())
+	if err != nil {
+		return err
+	}
+	m.env = fleetenv.Env{
+		Home: m.Home, Config: &config.Reader{Home: m.Home}, Scope: scope.Seat(seat.Number), Bridge: bridge.New(m.conn, m.Log), Worktrees: &worktree.Locks{}, Log: m.Log,
+		Member: fleetenv.Member{Seat: machine, Payload: int(m.conn.MaxPayload()), Offer: wire.Offer{
+			Machine: machine, Slots: m.Slots, Labels: m.Labels, Controls: controls, PID: os.Getpid(), Version: build.Version,
+		}},
+	}
+	if seat.Number > 1 {
+		m.env.Seat = fmt.Sprint(machine, "_", seat.Number)
+	}
+	if err := m.openStore(ctx); err != nil {
+		return err
+	}
+	keeper, err := steward.Start(m.env, m.conn)
+	if err != nil {
+		return err
+	}
+	defer keeper.Close()
+	if err := seat.Admit(ctx, m.OnDemand); err != nil {
+		return err
+	}
+	m.Log.Info("joined", "as", m.env.Seat, "version", build.Version, "pid", os.Getpid(), "url", server.Address())
+	return m.live(ctx, keeper)
+}
+
+// live goes on leading until its own children have left, as they need a leader for that.
+func (m *member) live(ctx context.Context, keeper *steward.Steward) error {
+	ctx, end := context.WithCancelCause(ctx)
+	defer end(nil)
+	leading, stepDown := context.WithCancel(context.WithoutCancel(ctx))
+	var group errgroup.Group
+	lifetime := func(live func() error) {
+		group.Go(func() error {
+			err := live()
+			end(err)
+			return err
+		})
+	}
+	lifetime(func() error {
+		defer stepDown()
+		return m.work(ctx)
+	})
+	lifetime(func() error { return watchBus(m.conn)(ctx) })
+	lifetime(func() error { return janitor.Run(ctx, m.env, janitor.Worktrees, janitor.Copies) })
+	if m.env.Controls {
+		lifetime(func() error { return m.campaign(leading, func() { end(errStopped) }) })
+	}
+	for m.OnDemand && cluster.Pause(ctx, stewardIdle-keeper.Idle()) {
+		if keeper.Idle() >= stewardIdle {
+			end(errIdle)
+		}
+	}
+	err := group.Wait()
+	m.Log.Info("ending", "cause", context.Cause(ctx))
+	return err
+}
+
+func (m *member) dial() (*nats.Conn, error) {
+	return cluster.Dial(m.server, nats.MaxReconnects(-1), nats.ReconnectWait(250*time.Millisecond), nats.NoCallbacksAfterClientClose(),
+		nats.ErrorHandler(func(_ *nats.Conn, _ *nats.Subscription, err error) { m.Log.Warn("bus error", "cause", err) }),
+		nats.DisconnectErrHandler(func(_ *nats.Conn, err error) { m.Log.Warn("lost the NATS server", "cause", err) }),
+		nats.ReconnectHandler(func(conn *nats.Conn) { m.Log.Info("reconnected", "url", conn.ConnectedUrlRedacted()) }))
+}
+
+// openStore has a controller create what is missing, and a worker wait for that.
+func (m *member) openStore(ctx context.Context) error {
+	for waiting := m.waiting("waiting for a controller to create the store"); ; {
+		_, err := cluster.Patiently(ctx, 2*cluster.TryFor, func(ctx context.Context) (any, error) {
+			if refused := m.conn.LastError(); errors.Is(refused, nats.ErrPermissionViolation) {
+				return nil, refused
+			}
+			return nil, m.tryStore(ctx)
+		})
+		switch absent := errors.Is(err, jetstream.ErrStreamNotFound) || errors.Is(err, jetstream.ErrBucketNotFound); {
+		case err == nil || ctx.Err() != nil:
+			return ctx.Err()
+		case absent && m.OnDemand:
+			return cluster.NoController(m.server)
+		case !absent:
+			return schemas.Errorf(schemas.BadConfig, "cannot open the fleet's store at %s: %v; check that server's JetStream, this user's permissions, and nats.replicas", m.server.Address(), err)
+		}
+		waiting("run `pifleet serve`")
+		cluster.Pause(ctx, 250*time.Millisecond)
+	}
+}
+
+func (m *member) tryStore(ctx context.Context) error {
+	js, err := jetstream.New(m.conn)
+	if err == nil {
+		_, err = js.AccountInfo(ctx)
+	}
+	replicas := 0
+	if m.env.Controls {
+		replicas = m.server.Replicas
+	}
+	if err == nil {
+		m.env.Ledger, err = ledger.Join(ctx, m.conn, replicas)
+	}
+	if err != nil {
+		return err
+	}
+	// A controller with a lower setting takes no replica away.
+	if m.env.Controls {
+		replicas = m.env.Ledger.Replicas()
+	}
+	if m.env.Shelf, err = shelf.Open(ctx, js, m.Home, replicas); err == nil {
+		m.env.Leases, err = lease.Open(ctx, js, replicas)
+	}
+	return err
+}
+
+// waiting returns a function that logs a reason, unless that is the one before.
+func (m *member) waiting(what string) func(reason string) {
+	last := ""
+	return func(reason string) {
+		if reason != last {
+			m.Log.Info(what, "reason", reason)
+		}
+		last = reason
+	}
+}
