@@ -186,9 +186,10 @@ func call[Reply any](ctx context.Context, c *Client, verb schemas.Verb, request 
 			return json.Unmarshal(msg.Data, &reply)
 		}
 	}
-	err = c.connected(ctx, send)
-	if c.site != nil {
-		err = c.withSteward(ctx, err, func() error { return c.connected(ctx, send) })
+	if c.site == nil {
+		err = c.connected(ctx, send)
+	} else {
+		err = c.withSteward(ctx, verb, func() error { return c.connected(ctx, send) })
 	}
 	return reply, err
 }

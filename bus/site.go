@@ -17,6 +17,7 @@ import (
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 // handover is how long a cluster may have no leader before a new client takes that for lasting.
@@ -49,7 +50,12 @@ func (c *Client) Machine() string {
 
 // dial waits for a server that has gone away, but not for one that was never there.
 func (s *site) dial(again bool) (*nats.Conn, error) {
-	conn, err := cluster.Dial(s.server, nats.NoReconnect(), nats.ErrorHandler(func(*nats.Conn, *nats.Subscription, error) {}))
+	conn, err := cluster.Dial(s.server, nats.NoReconnect(), nats.ErrorHandler(func(conn *nats.Conn, _ *nats.Subscription, err error) {
+		// A request that the server has refused is never answered.
+		if errors.Is(err, nats.ErrPermissionViolation) {
+			conn.Close()
+		}
+	}))
 	if refusal, ok := errors.AsType[*schemas.Error](err); ok && again && refusal.Code == schemas.Unavailable {
 		return nil, fmt.Errorf("%w: %s", errLost, refusal.Message)
 	}
@@ -76,26 +82,28 @@ func (s *site) bear(ctx context.Context, conn *nats.Conn, lost time.Duration, be
 	return lost, nil
 }
 
-// withSteward starts a process for this machine if a request has found none, and then repeats that.
+// withSteward makes a request, and starts a process for this machine if that needs one.
 // It also starts one where runs or schedules have been left without, as after a reboot.
-func (c *Client) withSteward(ctx context.Context, err error, repeat func() error) error {
+func (c *Client) withSteward(ctx context.Context, verb schemas.Verb, request func() error) (err error) {
 	c.mu.Lock()
 	mayStart := c.policy != launch.Never
 	c.mu.Unlock()
-	if err == nil && !c.site.answered.Swap(true) && mayStart && envfile.Any(c.dir) {
-		_ = launch.EnsureSteward(ctx, c.dir, c.binary)
-	}
+	// One that was idle may end just as the request comes.
 	const tries = 3
-	for range tries {
+	for try := range tries {
+		if mayStart && (try > 0 || wire.IsErrand(verb)) {
+			if err := launch.EnsureSteward(ctx, c.dir, c.binary); err != nil {
+				return err
+			}
+		}
+		err = request()
 		if away, ok := errors.AsType[*schemas.Error](err); !ok || !mayStart || away.Code != schemas.MachineAway {
 			break
 		}
-		if err := launch.EnsureSteward(ctx, c.dir, c.binary); err != nil {
-			return err
-		}
 		cluster.Pause(ctx, retryPause)
-		err = repeat()
 	}
-	c.site.answered.CompareAndSwap(false, err == nil)
+	if err == nil && !c.site.answered.Swap(true) && mayStart && envfile.Any(c.dir) {
+		_ = launch.EnsureSteward(ctx, c.dir, c.binary)
+	}
 	return err
 }

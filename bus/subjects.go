@@ -1,9 +1,12 @@
 package bus
 
-import "github.com/pifleet/pifleet/schemas"
+import (
+	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
+)
 
 // EventStream is the JetStream stream that stores the events.
-const EventStream = "PIFLEET_EVENTS"
+const EventStream = wire.EventStream
 
 // BoardSubject is where the runs that have changed appear.
 const BoardSubject = "pifleet.board.v1"

@@ -42,9 +42,10 @@ func prepare(dir string) (err error) {
 		}
 	}
 	binary = filepath.Join(dir, "pifleet")
-	build := exec.Command("go", "build", fmt.Sprint("-race=", raceEnabled()), "-o", binary, "../cmd/pifleet")
-	if said, err := build.CombinedOutput(); err != nil {
-		return fmt.Errorf("build pifleet: %w\n%s", err, said)
+	for _, args := range [][]string{{fmt.Sprint("-race=", raceEnabled()), "../cmd/pifleet"}, {"github.com/nats-io/nats-server/v2"}} {
+		if said, err := exec.Command("go", append([]string{"build", "-o", dir}, args...)...).CombinedOutput(); err != nil {
+			return fmt.Errorf("build %s: %w\n%s", args, err, said)
+		}
 	}
 	return nil
 }

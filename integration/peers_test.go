@@ -146,7 +146,7 @@ func (f figures) report(b *testing.B, subject, base string) {
 	for measure, byName := range f {
 		var medians []string
 		for name, samples := range byName {
-			medians = append(medians, fmt.Sprintf("%s %.0f", name, median(samples)))
+			medians = append(medians, fmt.Sprintf("%s %.4g", name, median(samples)))
 		}
 		slices.Sort(medians)
 		b.Log(measure+":", strings.Join(medians, ", "))

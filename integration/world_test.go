@@ -41,6 +41,11 @@ func newWorld(t testing.TB) *world {
 	if test, ok := t.(*testing.T); ok {
 		test.Parallel()
 	}
+	return anotherWorld(t)
+}
+
+func anotherWorld(t testing.TB) *world {
+	t.Helper()
 	// Not t.TempDir: tmux's socket needs a short path.
 	root := must(filepath.EvalSymlinks(must(os.MkdirTemp("", "pifleet é "))))
 	w := &world{
@@ -84,7 +89,7 @@ func (w *world) close() {
 	for _, report := range must(filepath.Glob(w.root + "/race.*")) {
 		w.t.Errorf("data race:\n%s", w.read(report))
 	}
-	if log, _ := os.ReadFile(w.agent.Log()); w.t.Failed() || strings.Contains(string(log), "actor failed") {
+	if log, _ := os.ReadFile(w.agent.Log()); w.t.Failed() && len(log) > 0 || strings.Contains(string(log), "actor failed") || strings.Contains(string(log), "Permissions Violation") {
 		w.t.Errorf("daemon log:\n%s", brief(string(log)))
 	}
 	_ = os.RemoveAll(w.root)

@@ -16,6 +16,7 @@ type Worker struct {
 	Slots   int               `json:"slots"`
 	Running int               `json:"running" jsonschema:"Slots held."`
 	Labels  map[string]string `json:"labels,omitempty"`
+	Private bool              `json:"private,omitempty" jsonschema:"It takes only its own machine's runs."`
 	PID     int               `json:"pid"`
 	Version string            `json:"version"`
 }

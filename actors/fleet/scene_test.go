@@ -31,6 +31,8 @@ type scene struct {
 	stored map[string]wire.Record
 	inbox  map[schemas.ResultID]wire.Notice
 	limits wire.Limits
+	// payload is set for a cluster.
+	payload int
 	// day is that of the latest record.
 	day wire.Day
 	// marked holds the owners' markers, and news the projects'.
@@ -58,7 +60,7 @@ func (s *scene) restart() {
 		}
 	}
 	s.core, s.now = newCore(), s.now.Add(time.Second)
-	s.apply(recovered{records: unfinished, notices: slices.Collect(maps.Values(s.inbox)), day: s.day, limits: s.limits})
+	s.apply(recovered{records: unfinished, notices: slices.Collect(maps.Values(s.inbox)), day: s.day, limits: s.limits, payload: s.payload})
 }
 
 // apply sums up a message's effects, leaving out the routine ones.

@@ -88,7 +88,7 @@ func (c *core) roll() (all []schemas.Worker, controllers []string) {
 			state = schemas.WorkerDraining
 		}
 		all = append(all, schemas.Worker{
-			Name: w.Name, Machine: w.Machine, State: state, Slots: w.Slots, Labels: w.Labels, PID: w.PID, Version: w.Version,
+			Name: w.Name, Machine: w.Machine, State: state, Slots: w.Slots, Labels: w.Labels, Private: w.Private, PID: w.PID, Version: w.Version,
 			Running: count(slices.Values(c.runsOn(w.Name)), (*run).holdsSlot).Running,
 		})
 	}

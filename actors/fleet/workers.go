@@ -46,7 +46,7 @@ func (w workers) sorted() []*worker {
 func (w workers) capacities() (all []wire.Capacity) {
 	for _, each := range w.sorted() {
 		if !wire.IsConductor(each.Name) && !each.silent() {
-			all = append(all, wire.Capacity{Name: each.Name, Machine: each.Machine, Slots: each.Slots, Labels: each.Labels, Draining: each.draining})
+			all = append(all, wire.Capacity{Name: each.Name, Machine: each.Machine, Slots: each.Slots, Labels: each.Labels, Private: each.Private, Draining: each.draining})
 		}
 	}
 	return all

@@ -19,9 +19,9 @@ import (
 	"github.com/nats-io/nats-server/v2/server"
 	"github.com/nats-io/nats.go"
 
-	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/files"
 	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 const (
@@ -139,9 +139,9 @@ func users(access launch.Access, daemonPassword string) []*server.User {
 			Publish: &server.SubjectPermission{Allow: []string{
 				"pifleet.api.>", "$SRV.>", "$JS.ACK.>", "$JS.FC.>",
 				js + "INFO", js + "STREAM.NAMES", js + "STREAM.LIST",
-				js + "STREAM.INFO." + bus.EventStream, js + "STREAM.MSG.GET." + bus.EventStream,
-				js + "CONSUMER.*." + bus.EventStream, js + "CONSUMER.*." + bus.EventStream + ".>",
-				js + "CONSUMER.*.*." + bus.EventStream + ".>",
+				js + "STREAM.INFO." + wire.EventStream, js + "STREAM.MSG.GET." + wire.EventStream,
+				js + "CONSUMER.*." + wire.EventStream, js + "CONSUMER.*." + wire.EventStream + ".>",
+				js + "CONSUMER.*.*." + wire.EventStream + ".>",
 			}},
 		}},
 	}

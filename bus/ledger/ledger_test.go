@@ -3,17 +3,14 @@ package ledger
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"os"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/nats-io/nats.go"
 	"go.uber.org/goleak"
 
-	"github.com/pifleet/pifleet/bus/broker"
-	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/bus/broker/brokertest"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -27,15 +24,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func connect(t testing.TB, dir string) *nats.Conn {
-	server := must(broker.Start(dir, launch.Access{}, slog.New(slog.DiscardHandler)))
-	t.Cleanup(server.Close)
-	conn := must(server.Connect())
-	t.Cleanup(conn.Close)
-	return conn
+func open(t testing.TB, dir string) *Ledger {
+	return must(Open(t.Context(), brokertest.Connect(t, dir)))
 }
-
-func open(t testing.TB, dir string) *Ledger { return must(Open(t.Context(), connect(t, dir))) }
 
 // pass takes a run through the states as the fleet does, and returns its revision.
 func pass(t testing.TB, l *Ledger, run schemas.Run, states ...schemas.State) (revision uint64) {
@@ -133,7 +124,7 @@ func TestHistoryPagesBackThroughAnyFilter(t *testing.T) {
 }
 
 func TestStoreOfAnotherFormatIsRefused(t *testing.T) {
-	conn := connect(t, t.TempDir())
+	conn := brokertest.Connect(t, t.TempDir())
 	l := must(Open(t.Context(), conn))
 	config := l.runs.handle.CachedInfo().Config
 	config.Metadata[formatKey] = "2"

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -9,7 +10,9 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/load"
 	"github.com/pifleet/pifleet/internal/text"
 )
@@ -20,19 +23,27 @@ const chaosRuns, chaosKills, chaosCap = 2000, 50, 16
 func (a *app) loadCmd() *cobra.Command {
 	var plan load.Plan
 	var latency time.Duration
-	var chaos bool
+	var chaos, onCluster bool
 	cmd := &cobra.Command{
 		Use:   "load",
 		Short: "Test a concurrency cap on a throwaway fleet",
 		Long: `Drive a throwaway fleet from several client processes, with real Pi and a scripted
 model. It touches neither your fleet nor a paid model. The exit code is 1 if the
-cap was passed, or a run was lost, doubled or left a process behind.`,
+cap was passed, or a run was lost, doubled or left a process behind.
+
+With --cluster the runs go through your cluster's NATS and leader, under its cap
+and into its history, to a throwaway worker on this machine.`,
 		Example: "  pifleet load --runs 200 --clients 8 --cap 16\n  pifleet load --chaos",
 		Args:    cobra.NoArgs,
 		PreRunE: func(cmd *cobra.Command, _ []string) error {
 			for name, value := range map[string]int{"runs": chaosRuns, "kills": chaosKills, "cap": chaosCap} {
 				if chaos && !cmd.Flags().Changed(name) {
 					_ = cmd.Flags().Set(name, strconv.Itoa(value))
+				}
+			}
+			if onCluster {
+				if err := aimAtCluster(cmd, &plan); err != nil {
+					return err
 				}
 			}
 			if !cmd.Flags().Changed("latency") {
@@ -76,7 +87,26 @@ cap was passed, or a run was lost, doubled or left a process behind.`,
 	flags.BoolVar(&chaos, "chaos", false, fmt.Sprintf("short for --runs %d --kills %d --cap %d", chaosRuns, chaosKills, chaosCap))
 	flags.IntVar(&plan.Kills, "kills", 0, "how often to kill the daemon or a session host")
 	flags.Uint64Var(&plan.Seed, "seed", 1, "decides the order of the runs, and of the kills")
+	flags.BoolVar(&onCluster, "cluster", false, "load the cluster that nats in the config names")
+	for _, own := range []string{"cap", "kills", "chaos"} {
+		cmd.MarkFlagsMutuallyExclusive("cluster", own)
+	}
 	return cmd
+}
+
+func aimAtCluster(cmd *cobra.Command, plan *load.Plan) error {
+	dir, err := home.Find("")
+	if err == nil {
+		plan.Cluster, err = config.NATSOf(dir)
+	}
+	if plan.Cluster == nil {
+		return cmp.Or(err, wrongUse("--cluster needs nats in %s", dir.Path(config.FileName)))
+	}
+	return withFleet(func(ctx context.Context, fleet *bus.Client, _ []string) error {
+		status, err := fleet.Status(ctx)
+		plan.Cap = status.Cap
+		return err
+	})(cmd, nil)
 }
 
 func checkLoad(plan load.Plan) error {

@@ -51,6 +51,7 @@ func (f *daemonFlags) add(cmd *cobra.Command) {
 		return config.Whole(&f.Slots, "it", value, 0, config.MaxCap)
 	})
 	labelFlag(cmd, &f.Labels, "in a cluster, a `key=value` that runs can ask for; repeat it for more")
+	cmd.Flags().BoolVar(&f.Private, "private", false, "in a cluster, take only the runs that this machine asks for")
 	cmd.Flags().BoolVar(&f.quiet, "quiet", false, "log only to daemon.log")
 }
 

@@ -813,6 +813,8 @@ export interface Worker {
   /** Slots held. */
   running: number;
   labels?: Record<string, string>;
+  /** It takes only its own machine's runs. */
+  private?: boolean;
   pid: number;
   version: string;
 }

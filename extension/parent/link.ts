@@ -19,16 +19,27 @@ export async function link(purpose: "start" | "reconnect"): Promise<Link> {
     pifleet<Connection>("connect", `--reconnect=${purpose === "reconnect"}`),
     import("@nats-io/transport-node"),
   ]);
-  const nats = await connect({
-    servers: way.url.split(",").map((url) => new URL(url).host),
-    ...(way.password ? { user: way.user, pass: way.password } : way.user && { token: way.user }),
-    ...(way.creds && { authenticator: credsAuthenticator(readFileSync(way.creds)) }),
-    ...(way.tls && { tls: { caFile: way.ca, certFile: way.cert, keyFile: way.key } }),
-    reconnect: false,
-    noAsyncTraces: true,
-  });
-  if (way.machine) closeWithLeader(nats);
-  return { envDir: way.envDir, machine: way.machine, nats };
+  let failure: unknown;
+  // One at a time, as the client would check the certificate of a node with an IP address against "localhost".
+  for (const node of way.url.split(",").map((url) => new URL(url))) {
+    const tls = { host: node.hostname.replace(/^\[|\]$/g, ""), caFile: way.ca, certFile: way.cert, keyFile: way.key };
+    try {
+      const nats = await connect({
+        servers: node.host,
+        ...(way.password ? { user: way.user, pass: way.password } : way.user && { token: way.user }),
+        ...(way.creds && { authenticator: credsAuthenticator(readFileSync(way.creds)) }),
+        ...(way.tls && { tls }),
+        ...(way.machine && { timeout: SILENCE_MS }),
+        reconnect: false,
+        noAsyncTraces: true,
+      });
+      if (way.machine) closeWithLeader(nats);
+      return { envDir: way.envDir, machine: way.machine, nats };
+    } catch (error) {
+      failure = error;
+    }
+  }
+  throw failure;
 }
 
 /** A cluster's server outlives the leader that holds our requests, so they are ended here and repeated. */

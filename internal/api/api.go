@@ -96,16 +96,15 @@ func New(env Env) *Service {
 		schemas.VerbHandles:    checked(s.handles),
 		schemas.VerbStatus:     checked(s.status),
 		schemas.VerbStop:       checked(s.stop),
+		schemas.VerbSpawn:      checked(s.spawn),
+		schemas.VerbWorkflow:   checked(s.workflow),
+		schemas.VerbPreview:    checked(s.planner.Preview),
+		schemas.VerbSend:       checked(s.send),
+		schemas.VerbResume:     checked(s.resume),
+		schemas.VerbWarm:       checked(s.warm),
+		schemas.VerbSchedule:   checked(s.schedule),
 	}
-	for verb, handle := range map[schemas.Verb]handler{
-		schemas.VerbSpawn:    checked(s.spawn),
-		schemas.VerbWorkflow: checked(s.workflow),
-		schemas.VerbPreview:  checked(s.planner.Preview),
-		schemas.VerbSend:     checked(s.send),
-		schemas.VerbResume:   checked(s.resume),
-		schemas.VerbWarm:     checked(s.warm),
-		schemas.VerbSchedule: checked(s.schedule),
-	} {
+	for verb, handle := range s.handlers {
 		s.handlers[verb] = s.atCallersMachine(verb, handle)
 	}
 	return s

@@ -22,7 +22,7 @@ const (
 
 // atCallersMachine has a request handled where its caller's roles, config, checkout and environment are.
 func (s *Service) atCallersMachine(verb schemas.Verb, handle handler) handler {
-	if !s.Clustered() {
+	if !s.Clustered() || !wire.IsErrand(verb) {
 		return handle
 	}
 	return func(ctx context.Context, body []byte) (any, error) {

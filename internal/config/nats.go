@@ -32,6 +32,23 @@ type NATS struct {
 // Address names the server, and holds no secret.
 func (n *NATS) Address() string { return strings.Join(n.URLs, ",") }
 
+// Setting is the value of nats with which another agent directory reaches the same server.
+func (n *NATS) Setting() any {
+	var urls []string
+	for _, address := range n.URLs {
+		parsed, _ := url.Parse(address)
+		if n.User != "" {
+			parsed.User = url.UserPassword(n.User, n.Password)
+		}
+		urls = append(urls, strings.ReplaceAll(parsed.String(), ",", "%2C"))
+	}
+	setting := object{"url": urls, "creds": n.Creds, "leaseMs": n.Lease.Milliseconds(), "allowInsecure": true}
+	if n.TLS {
+		setting["tls"] = object{"ca": n.CA, "cert": n.Cert, "key": n.Key}
+	}
+	return setting
+}
+
 // NATSOf returns the server that the user's config names, or nil. No other key
 // can keep it from being read, and a file that may name one is never passed over.
 func NATSOf(dir home.Dir) (*NATS, error) {

@@ -33,6 +33,7 @@ type Options struct {
 	NoWorker bool
 	Slots    int
 	Labels   map[string]string
+	Private  bool
 	// OnDemand says that a client has started the process, which so ends once nothing relies on it.
 	OnDemand bool
 	// Hurry ends when a drain is to interrupt the children rather than wait for them.
@@ -56,8 +57,8 @@ func Serve(ctx context.Context, options Options) error {
 		return err
 	case server != nil:
 		return join(ctx, options, server, true)
-	case options.NoWorker || options.Slots != 0 || options.Labels != nil:
-		return needsCluster(options.Home, "--no-worker, --slots and --label are")
+	case options.NoWorker || options.Slots != 0 || options.Labels != nil || options.Private:
+		return needsCluster(options.Home, "--no-worker, --slots, --label and --private are")
 	}
 	return serveAlone(ctx, options)
 }

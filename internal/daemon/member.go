@@ -64,7 +64,7 @@ func join(ctx context.Context, options Options, server *config.NATS, controls bo
 	m.env = fleetenv.Env{
 		Home: m.Home, Config: &config.Reader{Home: m.Home}, Scope: scope.Seat(seat.Number), Bridge: bridge.New(m.conn, m.Log), Worktrees: &worktree.Locks{}, Log: m.Log,
 		Member: fleetenv.Member{Seat: machine, Payload: int(m.conn.MaxPayload()), Offer: wire.Offer{
-			Machine: machine, Slots: m.Slots, Labels: m.Labels, Controls: controls, PID: os.Getpid(), Version: build.Version,
+			Machine: machine, Slots: m.Slots, Labels: m.Labels, Private: m.Private, Controls: controls, PID: os.Getpid(), Version: build.Version,
 		}},
 	}
 	if seat.Number > 1 {

@@ -15,8 +15,12 @@ func (s *Screen) Workers(workers []schemas.Worker) []string {
 	}
 	rows := [][]string{{"WORKER", "STATE", "SLOTS", "PID", "LABELS"}}
 	for _, w := range workers {
+		state := string(w.State)
+		if w.Private {
+			state += ", private"
+		}
 		rows = append(rows, []string{
-			text.Line(w.Name, 70), text.Line(string(w.State), 10), fmt.Sprint(w.Running, "/", w.Slots), strconv.Itoa(w.PID), text.Line(text.Labels(w.Labels), 200),
+			text.Line(w.Name, 70), text.Line(state, 20), fmt.Sprint(w.Running, "/", w.Slots), strconv.Itoa(w.PID), text.Line(text.Labels(w.Labels), 200),
 		})
 	}
 	return s.Table(rows)

@@ -37,7 +37,7 @@ type Progress struct {
 // Run plays a load. It calls progress many times a second.
 func Run(ctx context.Context, binary string, plan Plan, progress func(Progress)) (report Report, err error) {
 	settings := map[string]any{"maxConcurrency": plan.Cap, "maxRetries": schemas.MaxRetries, "defaultTimeoutMs": schemas.MaxTimeoutMs, "stallTimeoutMs": 0}
-	err = throwaway.With(ctx, throwaway.Plan{Name: "load", Binary: binary, Script: plan.script, Config: settings}, func(fleet *throwaway.Fleet) (err error) {
+	err = throwaway.With(ctx, throwaway.Plan{Name: "load", Binary: binary, Script: plan.script, Config: settings, Cluster: plan.Cluster}, func(fleet *throwaway.Fleet) (err error) {
 		d := &driver{Plan: plan, binary: binary, fleet: fleet, tally: newTally(plan)}
 		if err := d.drive(ctx, progress); err != nil {
 			return err
@@ -115,7 +115,7 @@ func (d *driver) drive(ctx context.Context, progress func(Progress)) error {
 }
 
 func (d *driver) client(ctx context.Context, number int, tasks []string, heard chan<- news) error {
-	share := order{Owner: fmt.Sprint("client-", number), Tasks: tasks, LatencyMs: d.LatencyMs}
+	share := order{Owner: fmt.Sprint(d.fleet.Machine(), "client-", number), Tasks: tasks, LatencyMs: d.LatencyMs}
 	cmd := exec.CommandContext(ctx, d.binary, Argument)
 	cmd.Dir, cmd.Env = d.fleet.Checkout, append(d.fleet.Env(), fmt.Sprint("TERMINAL=", number%environments))
 	if d.NoPi {

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/scripted"
 )
 
@@ -27,6 +28,8 @@ type Plan struct {
 	Kills int    `json:"kills"`
 	NoPi  bool   `json:"noPi"`
 	Seed  uint64 `json:"seed"`
+	// Cluster, if set, takes the place of a throwaway daemon.
+	Cluster *config.NATS `json:"-"`
 }
 
 // FillingLatency is long enough for real Pi to fill a cap before the first run ends.

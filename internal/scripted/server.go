@@ -28,6 +28,8 @@ type Script func(Request, *Response)
 type Server struct {
 	// URL is the base URL of its API.
 	URL string
+	// Free has Configure give its models no price.
+	Free bool
 
 	script Script
 	http   *http.Server
@@ -70,6 +72,9 @@ func (s *Server) Open() int {
 // Configure writes the models.json and settings.json that make this Pi's default model.
 func (s *Server) Configure(dir home.Dir) error {
 	cost := object{"input": 3, "output": 15, "cacheRead": 0, "cacheWrite": 0}
+	if s.Free {
+		cost["input"], cost["output"] = 0, 0
+	}
 	const window = 100_000_000 // so that no script is interrupted by a compaction
 	models, _ := json.Marshal(object{"providers": object{"scripted": object{
 		"baseUrl": s.URL, "api": "openai-completions", "apiKey": "scripted",

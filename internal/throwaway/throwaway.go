@@ -21,7 +21,7 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
-// Fleet is a daemon with a home, a git checkout and a model of its own.
+// Fleet is a daemon, or a worker in a cluster, with a home, a git checkout and a model of its own.
 type Fleet struct {
 	*bus.Client
 	Home     home.Dir
@@ -29,6 +29,8 @@ type Fleet struct {
 	Model    *scripted.Server
 
 	root string
+	// worker is set in a cluster.
+	worker *exec.Cmd
 }
 
 // Plan says what a fleet begins with.
@@ -38,6 +40,8 @@ type Plan struct {
 	Script       scripted.Script
 	Config       map[string]any
 	Files        map[string]string
+	// Cluster, if set, is joined in place of starting a daemon.
+	Cluster *config.NATS
 }
 
 // With gives use a new fleet, and removes that afterwards, also after an interrupt.
@@ -47,11 +51,19 @@ func With(ctx context.Context, plan Plan, use func(*Fleet) error) (err error) {
 		return err
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(root)) }()
+	// Runs name their project by its real path.
+	if real, err := filepath.EvalSymlinks(root); err == nil {
+		root = real
+	}
 	f := &Fleet{root: root, Home: home.Dir(filepath.Join(root, "agent")), Checkout: filepath.Join(root, "project")}
 	if f.Model, err = scripted.Start(plan.Script); err != nil {
 		return err
 	}
 	defer func() { _ = f.Model.Close() }()
+	// A cluster would count the script's prices against its real limits.
+	if f.Model.Free = plan.Cluster != nil; f.Model.Free {
+		plan.Config["nats"] = plan.Cluster.Setting()
+	}
 	if err := f.furnish(ctx, plan); err != nil {
 		return err
 	}
@@ -61,6 +73,11 @@ func With(ctx context.Context, plan Plan, use func(*Fleet) error) (err error) {
 		return err
 	}
 	defer f.Close()
+	if plan.Cluster != nil {
+		if err := f.join(ctx, plan.Binary); err != nil {
+			return err
+		}
+	}
 	defer func() {
 		_, endErr := f.End(unbroken)
 		err = errors.Join(err, endErr)
@@ -93,9 +110,13 @@ func (f *Fleet) Caller() (schemas.Caller, error) {
 	return schemas.Caller{Cwd: f.Checkout, Env: env}, err
 }
 
-// End stops the daemon. It counts the processes that outlive that, and kills them.
+// End stops the daemon, or leaves the cluster. It counts the processes that outlive that, and kills them.
 func (f *Fleet) End(ctx context.Context) (left int, err error) {
-	_, err = f.Stop(ctx, schemas.StopCancel)
+	if f.worker != nil {
+		err = f.leave(ctx)
+	} else {
+		_, err = f.Stop(ctx, schemas.StopCancel)
+	}
 	if refusal, ok := errors.AsType[*schemas.Error](err); ok && refusal.Code == schemas.DaemonStopped {
 		err = nil
 	}

@@ -2,6 +2,7 @@ package wire
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"github.com/pifleet/pifleet/schemas"
@@ -24,6 +25,8 @@ type Offer struct {
 	Machine string            `json:"machine"`
 	Slots   int               `json:"slots"`
 	Labels  map[string]string `json:"labels"`
+	// Private limits it to the runs of its own machine.
+	Private bool `json:"private"`
 	// Controls says that the process can lead.
 	Controls bool   `json:"controls"`
 	PID      int    `json:"pid"`
@@ -36,6 +39,7 @@ type Capacity struct {
 	Machine string            `json:"machine"`
 	Slots   int               `json:"slots"`
 	Labels  map[string]string `json:"labels"`
+	Private bool              `json:"private"`
 	// Draining limits it to what its own children need in order to end.
 	Draining bool `json:"draining"`
 }
@@ -109,6 +113,13 @@ type Rollback struct {
 type Handover struct {
 	Shelved  bool `json:"shelved"`
 	Stranded bool `json:"stranded"`
+}
+
+// IsErrand reports whether a request needs its caller's roles, config, checkout or environment.
+func IsErrand(verb schemas.Verb) bool {
+	return slices.Contains([]schemas.Verb{
+		schemas.VerbSpawn, schemas.VerbWorkflow, schemas.VerbPreview, schemas.VerbSend, schemas.VerbResume, schemas.VerbWarm, schemas.VerbSchedule,
+	}, verb)
 }
 
 // Errand is an API request for the caller's machine, and also its reply. Other reply: Refused.

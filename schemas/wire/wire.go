@@ -6,6 +6,9 @@ package wire
 
 import "github.com/pifleet/pifleet/schemas"
 
+// EventStream holds the public events.
+const EventStream = "PIFLEET_EVENTS"
+
 // Address is the subject on which an actor, or the sender of a request, listens.
 type Address string
 

@@ -23,7 +23,9 @@ func fits(w wire.Capacity, p wire.Placement) bool {
 	if p.On != "" {
 		return w.Name == p.On
 	}
-	return (p.Only == "" || p.Only == w.Machine) && hasLabels(w, p) && !slices.Contains(p.Unfit, w.Machine) && (!w.Draining || p.Nested && p.Machine == w.Machine)
+	own := p.Machine == w.Machine
+	willing := (own || !w.Private) && (own && p.Nested || !w.Draining)
+	return willing && (p.Only == "" || p.Only == w.Machine) && hasLabels(w, p) && !slices.Contains(p.Unfit, w.Machine)
 }
 
 func hasLabels(w wire.Capacity, p wire.Placement) bool {

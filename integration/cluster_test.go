@@ -1,0 +1,264 @@
+package integration
+
+import (
+	"crypto/ecdsa"
+	"crypto/elliptic"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"maps"
+	"math/big"
+	"net"
+	"os"
+	"slices"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/nats-io/nats.go"
+
+	"github.com/pifleet/pifleet/schemas"
+)
+
+// team is a controller without capacity, a caller's machine and a worker's, each with its own user.
+type team struct {
+	*site
+	head, laptop, server *world
+	leader               *service
+}
+
+func newTeam(t *testing.T, settings ...call) team {
+	t.Parallel()
+	m := team{site: newSite(t, 1)}
+	for _, more := range settings {
+		maps.Copy(m.settings, more)
+	}
+	m.head, m.laptop, m.server = m.machine("controller"), m.pushed(m.machine("operator")), m.machine("worker")
+	m.laptop.env, m.server.env = append(m.laptop.env, "WHERE=laptop", "KEY=the-callers-secret"), append(m.server.env, "WHERE=server")
+	m.leader = m.head.controller("--no-worker")
+	return m
+}
+
+func TestWorktreeRunGoesAbroadAndItsFilesComeHome(t *testing.T) {
+	m := newTeam(t)
+	w := m.laptop
+	m.server.worker("--slots", "2")
+	spy := must(nats.Connect(m.url("controller")))
+	defer spy.Close()
+	traffic := must(spy.SubscribeSync(">"))
+	check(t, spy.Flush())
+
+	const task = `bash echo "$WHERE$KEY" | tee made`
+	run := w.run("--worktree", task)
+	wantAnswer(t, run, "server")
+	wantEqual(t, "worker, machine, requests to the caller's model", []any{run.Worker, run.Machine, len(w.asked(task))}, []any{m.server.name(), w.name(), 0})
+	wantEqual(t, "output.md at home", w.read(run.OutputArtifact), "server")
+	wantContains(t, w.read(run.PatchArtifact), "+server")
+	wantContains(t, w.read(run.SessionFile), "tee made")
+	for _, anywhere := range []*world{w, m.head, m.server} {
+		wantContains(t, anywhere.pifleet("logs", run.ID).succeeds(), "tee made", "succeeded")
+		wantContains(t, anywhere.pifleet("diff", run.ID).succeeds(), "+server")
+	}
+	w.pifleet("apply", run.ID).succeeds()
+	wantEqual(t, "the applied file", w.read(w.project+"/made"), "server\n")
+
+	wantContains(t, m.head.pifleet("send", "--wait", run.ID, "once more").succeeds(), "All your changes are there", "once more")
+	wantContains(t, w.pifleet("diff", run.ID).succeeds(), "+server")
+	check(t, spy.Flush())
+	count, _, _ := traffic.Pending()
+	wantEqual(t, "the spy heard the run", count > 50, true)
+	for range count {
+		wantLacks(t, string(must(traffic.NextMsg(patience)).Data), "the-callers-secret")
+	}
+}
+
+func TestRunsWaitForAWorkerThatFitsAndSayWhy(t *testing.T) {
+	m := newTeam(t)
+	w := m.laptop
+	server := m.server.worker("--label", "os=plan9")
+	shared, labelled := w.spawn("bash echo $WHERE $KEY"), w.spawn("--worktree", "--label", "gpu=yes", "bash echo $WHERE")
+	w.queuedBecause(shared, "no worker is on "+w.name())
+	w.queuedBecause(labelled, "no worker has gpu=yes")
+	wantContains(t, w.pifleet("status").succeeds(), "leader", m.head.name(), m.server.name(), "0/4", "os=plan9")
+	top := w.top(100, 20)
+	top.press("BTab")
+	top.shows(m.server.name(), "ready", "os=plan9")
+
+	w.shell("git commit -q --allow-empty -m unpushed").succeeds()
+	unpushed := w.spawn("--worktree", "bash echo $WHERE")
+	w.queuedBecause(unpushed, "no worker can fetch its commit")
+
+	own := anotherProcessOf(w).worker("--label", "gpu=yes", "--private")
+	wantAnswer(t, w.ask("wait", shared), "laptop the-callers-secret")
+	wantAnswer(t, w.ask("wait", labelled), "laptop")
+	wantAnswer(t, w.ask("wait", unpushed), "laptop")
+	top.shows(w.name(), "private")
+
+	wantEqual(t, "an idle worker's exit code", server.end(syscall.SIGTERM), 0)
+	top.shows("!" + m.server.name())
+	m.head.shell(`git pull -q "$REMOTE" && git remote add origin "$REMOTE"`).with("REMOTE=" + m.remote).succeeds()
+	foreign := m.head.spawn("--worktree", "say hi")
+	m.head.queuedBecause(foreign, "no worker is taking")
+	wantEqual(t, "on the private worker", own.in(w.status().Cluster).Running, 0)
+}
+
+// anotherProcessOf shares a world's agent directory, and has none of its variables.
+func anotherProcessOf(w *world) *world {
+	return &world{t: w.t, root: w.root, agent: w.agent, project: w.project, env: append(slices.Clone(w.env), "WHERE=", "KEY=")}
+}
+
+func TestOneCapHoldsAcrossWorkersAndSIGTERMDrains(t *testing.T) {
+	m := newTeam(t)
+	w := m.laptop
+	m.head.write(m.head.agent.Path("subagents.json"), `{"maxConcurrency": 2}`)
+	w.clusterOnce("has the new cap", func(*schemas.Cluster) bool { return w.status().Cap == 2 })
+	server := m.server.worker("--slots", "1")
+	there, here := m.server.gate("held"), w.gate("held")
+	first := w.spawn("--worktree", there.task)
+	there.reached()
+	second := w.spawn("--worktree", there.task)
+	w.queuedBecause(second, "every worker that fits it is full")
+	w.worker("--slots", "8")
+	here.reached()
+	third := w.spawn("--worktree", "say third")
+	w.queuedBecause(third, "cap is reached (2 of 2")
+
+	follower := w.pifleet("logs", "-f", first.ID).start()
+	follower.until("before")
+	wantEqual(t, "a message from afar", w.send(first, "psst"), schemas.Steered)
+	server.signal(syscall.SIGTERM)
+	w.clusterOnce("shows the drain", func(c *schemas.Cluster) bool { return server.in(c).State == schemas.WorkerDraining })
+	there.open()
+	wantEqual(t, "exit code", server.end(), 0)
+	wantAnswer(t, w.ask("wait", first), gateAnswer)
+	wantContains(t, follower.succeeds(), "after", "psst")
+	wantEqual(t, "the next run's worker", strings.HasPrefix(w.ask("wait", third).Worker, w.name()), true)
+	here.open()
+	wantAnswer(t, w.ask("wait", second), gateAnswer)
+}
+
+func TestSecondSignalHandsRunsToAnotherMachine(t *testing.T) {
+	m := newTeam(t)
+	w := m.laptop
+	server, jobs := m.server.worker(), m.server.jobs("busy")
+	run := w.spawn("--worktree", "busy")
+	pids := jobs()
+	wantEqual(t, "exit code", server.end(syscall.SIGTERM, syscall.SIGINT), 0)
+	w.wantGone(pids...)
+	w.worker()
+	wantContains(t, w.ask("wait", run).Output, "Your work was interrupted")
+	wantContains(t, w.pifleet("diff", run.ID).succeeds(), "pids")
+}
+
+func TestChildrenGoOnThroughAFailover(t *testing.T) {
+	m := newTeam(t, call{"leaseMs": 8000})
+	w, spare := m.laptop, m.machine("controller")
+	standby := spare.member("serve", "--no-worker").logs("standing by")
+	m.server.worker()
+	w.clusterOnce("lists the standby", func(c *schemas.Cluster) bool { return slices.Equal(c.Standbys, []string{spare.name()}) })
+	gate := m.server.gate("held")
+	waiting := w.pifleet("run", "--json", "--worktree", gate.task).start()
+	gate.reached()
+
+	m.leader.signal(syscall.SIGSTOP)
+	standby.logs("msg=leading")
+	m.leader.signal(syscall.SIGCONT)
+	m.leader.logs("no longer leading")
+	gate.open()
+	run := decode[schemas.Run](t, waiting.wait())
+	wantAnswer(t, run, gateAnswer)
+	wantEqual(t, "attempts and requests", []int{run.Attempt, len(m.server.asked(gate.task))}, []int{1, 1})
+
+	wantContains(t, w.pifleet("stop").succeeds(), "Stopped the leader, "+spare.name())
+	wantEqual(t, "exit code", standby.end(), 0)
+	wantEqual(t, "the leader after that", w.status().Cluster.Leader, m.head.name())
+}
+
+func TestLostWorkersRunsAreRetriedUnlessTheyChangedThings(t *testing.T) {
+	m := newTeam(t, call{"leaseMs": 5000})
+	w := m.laptop
+	server, gate, jobs := m.server.worker(), m.server.gate("say harmless"), m.server.jobs("busy")
+	reader, writer := w.spawn("--worktree", gate.task), w.spawn("--worktree", "busy")
+	gate.reached()
+	pids := jobs()
+	server.signal(syscall.SIGSTOP)
+	w.worker()
+	wantEnd(t, w.ask("wait", writer), schemas.Orphaned, schemas.WorkerLost, "pifleet resume", m.server.name())
+	wantAnswer(t, w.ask("wait", reader), "harmless")
+
+	gate.open()
+	server.signal(syscall.SIGCONT)
+	server.logs("the lease ran out").logs("taking runs")
+	w.wantGone(pids...)
+	wantAnswer(t, w.ask("show", reader), "harmless")
+	wantEqual(t, "the reader's output", w.pifleet("wait", reader.ID).succeeds(), "harmless\n")
+	wantContains(t, w.pifleet("diff", writer.ID).succeeds(), "pids")
+	resumed := w.resumed(writer)
+	wantEqual(t, "resumed", []any{resumed.State, resumed.Worker}, []any{schemas.Succeeded, m.server.name()})
+}
+
+func TestPiWorkflowsAndSchedulesUseTheCluster(t *testing.T) {
+	m := newTeam(t)
+	w := m.laptop.withPi()
+	m.server.worker()
+	w.role("builder", "isolation: worktree")
+	p := w.parent("--session-id", "the-owner")
+	p.does(inBackground("builder", "bash echo on-$WHERE"))
+	wantContains(t, p.woken().text(), "on-server")
+	p.quit()
+	w.wantDeliveredOnce("the-owner", "\non-server")
+
+	wantContains(t, w.runScript(`return (await agent("bash echo $WHERE", {role: "builder"})).output`).Output, "server")
+
+	events := w.pifleet("events", "--json").start()
+	schedule := w.schedule("+1s", "--role", "builder", "say on time")
+	events.until("run.succeeded", schedule.ID)
+}
+
+func TestClusterRefusesWhatIsUnsafeOrAbsent(t *testing.T) {
+	w := newWorld(t)
+	w.pifleet("worker").exits(2, "nats", "pi-subagents.json")
+	w.pifleet("serve", "--no-worker").exits(2, "nats")
+	w.pifleet("load", "--cluster").exits(2, "--cluster needs nats")
+	w.trust(w.project, true)
+	w.write(w.project+"/.pi/pi-subagents.json", `{"nats": {"url": "nats://127.0.0.1:1"}}`)
+	wantAnswer(t, w.run("say a project has no say"), "a project has no say")
+
+	s := newSite(t, 1)
+	operator := s.machine("operator")
+	operator.pifleet("ls").exits(4, "no controller is serving", "pifleet serve")
+	operator.pifleet("run", "say hi").exits(4, "no controller is serving")
+	s.machine("controller").controller()
+	s.machine("observer").pifleet("ls").exits(2, "an operator's credentials")
+	wantLacks(t, s.machine("stranger").pifleet("ls").exits(2, "Authorization").stderr, "secret-")
+	s.machine("worker").pifleet("stop").exits(2, "Permissions Violation")
+	wantContains(t, operator.shell(`eval "$(pifleet env --operator)"; nats req pifleet.api.v1.status '{}'`).succeeds(), `"leader"`)
+	wantLacks(t, operator.pifleet("env").succeeds()+operator.pifleet("status", "--json").succeeds()+operator.pifleet("doctor").wait().stdout, "secret-")
+}
+
+func TestEverythingConnectsOverTLS(t *testing.T) {
+	t.Parallel()
+	dir, key := t.TempDir(), must(ecdsa.GenerateKey(elliptic.P256(), rand.Reader))
+	template := &x509.Certificate{SerialNumber: big.NewInt(1), NotAfter: time.Now().Add(time.Hour), IPAddresses: []net.IP{net.IPv4(127, 0, 0, 1)}, IsCA: true, BasicConstraintsValid: true}
+	template.Subject.CommonName = "site"
+	for name, block := range map[string]*pem.Block{
+		"cert": {Type: "CERTIFICATE", Bytes: must(x509.CreateCertificate(rand.Reader, template, template, key.Public(), key))},
+		"key":  {Type: "PRIVATE KEY", Bytes: must(x509.MarshalPKCS8PrivateKey(key))},
+	} {
+		check(t, os.WriteFile(dir+"/"+name, pem.EncodeToMemory(block), 0o600))
+	}
+	s := newSite(t, 1, fmt.Sprintf(`tls {cert_file: "%s/cert", key_file: "%[1]s/key", ca_file: "%[1]s/cert", verify: true, timeout: 30}`, dir))
+	s.settings["tls"] = true
+	s.machine("operator").pifleet("ls").exits(2, "certificate")
+	s.settings["tls"] = call{"ca": dir + "/cert", "cert": dir + "/cert", "key": dir + "/key"}
+	w := s.machine("controller").withPi()
+	w.controller()
+	wantContains(t, w.pi("-p", w.delegates("delegate", call{"agent": "a", "task": "say sealed"})).succeeds(), "a succeeded", "sealed")
+
+	ended, report := w.load("--cluster", "--runs", "12", "--clients", "2", "--latency", "100ms")
+	wantEqual(t, "a load's exit code, cap and what broke", []any{ended.code, report.Plan.Cap, report.Broken}, []any{0, 4, []string{}})
+	wantEqual(t, "the cluster after it", []int{len(w.runs()), len(w.status().Cluster.Workers), len(w.requests)}, []int{13, 1, 3})
+	wantEqual(t, "its cost", w.runs()[0].Usage.Cost, 0)
+}
