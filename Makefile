@@ -4,6 +4,7 @@ RUN := PATH="$(TOOLS):$$PATH"
 NPM_BIN := extension/node_modules/.bin
 NATS_VERSION := v0.5.0
 LINT_VERSION := v2.15.0
+OLDEST_PI := 1.0.3
 
 NODE := .tools/bin/node
 PI := .tools/pi.done
@@ -11,7 +12,7 @@ NATS := .tools/nats-$(NATS_VERSION).done
 LINT := .tools/golangci-lint-$(LINT_VERSION).done
 PEERS := .tools/peers.done
 
-.PHONY: build demo install setup test lint format generate bench clean
+.PHONY: build demo install dist release setup test test-oldest lint format generate bench clean
 
 build:
 	go build -o bin/pifleet ./cmd/pifleet
@@ -24,11 +25,22 @@ install:
 	@binary="$$(go list -f '{{.Target}}' ./cmd/pifleet)" && "$$binary" install && \
 	if ! command -v pifleet >/dev/null; then echo "To use the CLI, add $$(dirname "$$binary") to your PATH."; fi
 
+dist:
+	scripts/dist.sh
+
+# Adds today's schemas, flags and Go API to what must keep working.
+release:
+	go test ./internal/released -count=1 -release
+
 setup: $(PI) $(NATS)
 
 test: setup
 	cd extension && $(RUN) node --test --test-reporter=spec 'test/*.test.ts'
 	go test -race -count=1 -timeout 30m ./...
+
+test-oldest: setup
+	$(RUN) npm install --prefix .tools/oldest --no-audit --no-fund --ignore-scripts @earendil-works/pi-coding-agent@$(OLDEST_PI)
+	go test ./integration -count=1 -timeout 30m -pi "$(CURDIR)/.tools/oldest/node_modules/.bin/pi"
 
 lint: $(PI) $(LINT)
 	$(RUN) golangci-lint run
@@ -43,12 +55,13 @@ format: $(PI) $(LINT)
 
 generate:
 	go generate ./schemas
+	go test ./cmd/pifleet -count=1 -generate
 
 bench: setup $(PEERS)
 	go test -p 1 -run '^$$' -bench . -timeout 90m ./...
 
 clean:
-	rm -rf bin .tools extension/node_modules
+	rm -rf bin dist .tools extension/node_modules
 
 $(NODE):
 	scripts/setup.sh node

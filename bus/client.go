@@ -19,6 +19,7 @@ import (
 	"github.com/pifleet/pifleet/internal/cluster"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/schemas"
 )
 
@@ -116,9 +117,7 @@ func (c *Client) connected(ctx context.Context, use func(*nats.Conn) error) erro
 		} else if lost > outage {
 			return schemas.Errorf(schemas.Unavailable, "%v; see %s", err, c.dir.Log())
 		}
-		select {
-		case <-time.After(retryPause):
-		case <-ctx.Done():
+		if !pause.For(ctx, retryPause) {
 			return ctx.Err()
 		}
 	}

@@ -16,6 +16,7 @@ import (
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -32,7 +33,7 @@ type site struct {
 }
 
 func siteOf(dir home.Dir) (*site, error) {
-	server, err := config.NATSOf(dir)
+	server, err := launch.Server(dir)
 	if server == nil {
 		return nil, err
 	}
@@ -88,6 +89,16 @@ func (c *Client) withSteward(ctx context.Context, verb schemas.Verb, request fun
 	c.mu.Lock()
 	mayStart := c.policy != launch.Never
 	c.mu.Unlock()
+	// A long wait may be for a workflow whose process here has been killed.
+	if mayStart && verb == schemas.VerbWait {
+		waiting, done := context.WithCancel(ctx)
+		defer done()
+		go func() {
+			for pause.For(waiting, handover) && envfile.Any(c.dir) {
+				_ = launch.EnsureSteward(waiting, c.dir, c.binary)
+			}
+		}()
+	}
 	// One that was idle may end just as the request comes.
 	const tries = 3
 	for try := range tries {
@@ -97,10 +108,10 @@ func (c *Client) withSteward(ctx context.Context, verb schemas.Verb, request fun
 			}
 		}
 		err = request()
-		if away, ok := errors.AsType[*schemas.Error](err); !ok || !mayStart || away.Code != schemas.MachineAway {
+		if !mayStart || schemas.CodeOf(err) != schemas.MachineAway {
 			break
 		}
-		cluster.Pause(ctx, retryPause)
+		pause.For(ctx, retryPause)
 	}
 	if err == nil && !c.site.answered.Swap(true) && mayStart && envfile.Any(c.dir) {
 		_ = launch.EnsureSteward(ctx, c.dir, c.binary)

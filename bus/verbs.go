@@ -5,7 +5,6 @@ import (
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"io"
 	"os"
 	"strings"
@@ -98,11 +97,7 @@ func (c *Client) lendEnv(caller *schemas.Caller, request func() (needed bool, er
 		return err
 	}
 	needed, err := request()
-	if err != nil {
-		refused, ok := errors.AsType[*schemas.Error](err)
-		needed = !ok || refused.Code == schemas.Unavailable || refused.Code == schemas.StoreError || refused.Code == schemas.MachineAway
-	}
-	if !needed {
+	if err == nil && !needed || schemas.Declined(err) {
 		_ = envfile.Remove(c.dir, caller.Env)
 	}
 	return err
@@ -202,7 +197,7 @@ func (c *Client) Stop(ctx context.Context, whenActive schemas.WhenActive) (schem
 			}
 			return status, launch.AwaitExit(ctx, status.PID)
 		}
-		if refused, ok := errors.AsType[*schemas.Error](err); !ok || refused.Code != schemas.RunsActive || whenActive != schemas.StopWait {
+		if schemas.CodeOf(err) != schemas.RunsActive || whenActive != schemas.StopWait {
 			return status, err
 		}
 	}

@@ -7,10 +7,11 @@ import (
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/project"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/parentpipe"
 )
 
 // Ladders makes a change, if it names a role, and returns the ladders that a caller may edit.
-func Ladders(dir home.Dir, caller schemas.Caller, change schemas.LadderChange) (ladders schemas.Ladders, _ error) {
+func Ladders(dir home.Dir, caller schemas.Caller, change parentpipe.LadderChange) (ladders parentpipe.Ladders, _ error) {
 	reader := &config.Reader{Home: dir}
 	standing, err := project.StandingOf(reader, caller, caller.Cwd)
 	if err != nil {
@@ -21,9 +22,9 @@ func Ladders(dir home.Dir, caller schemas.Caller, change schemas.LadderChange) (
 			ladders.Roles = append(ladders.Roles, role.Name)
 		}
 	}
-	ladders.Files = []schemas.LadderFile{{Scope: schemas.ScopeUser, Path: dir.Path(config.FileName)}}
+	ladders.Files = []parentpipe.LadderFile{{Scope: schemas.ScopeUser, Path: dir.Path(config.FileName)}}
 	if standing.Supplies {
-		ladders.Files = append(ladders.Files, schemas.LadderFile{Scope: schemas.ScopeProject, Path: filepath.Join(standing.Root, ".pi", config.FileName)})
+		ladders.Files = append(ladders.Files, parentpipe.LadderFile{Scope: schemas.ScopeProject, Path: filepath.Join(standing.Root, ".pi", config.FileName)})
 	}
 	for i, file := range ladders.Files {
 		if change.Role != "" && change.Scope == file.Scope {

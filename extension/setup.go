@@ -12,14 +12,19 @@ import (
 	"github.com/pifleet/pifleet/internal/toolset"
 	"github.com/pifleet/pifleet/roles"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/parentpipe"
 )
 
 // Setup gathers what the parent extension needs to start in a caller's
 // directory. Whatever is wrong becomes a warning, so that Pi always starts.
-func Setup(dir home.Dir, caller schemas.Caller) schemas.Setup {
+func Setup(dir home.Dir, caller schemas.Caller) parentpipe.Setup {
 	reader := &config.Reader{Home: dir}
 	standing, err := project.StandingOf(reader, caller, caller.Cwd)
-	catalog := standing.Roles(reader, schemas.SpawnRequest{})
+	var call schemas.SpawnRequest
+	if len(standing.Toolsets) == 1 {
+		call.Toolset = standing.Toolsets[0]
+	}
+	catalog := standing.Roles(reader, call)
 	warnings := append(append([]string{}, standing.Warnings...), catalog.Problems()...)
 	if err != nil {
 		warnings = append(warnings, err.Error())
@@ -33,7 +38,7 @@ func Setup(dir home.Dir, caller schemas.Caller) schemas.Setup {
 	if !slices.Contains(standing.Toolsets, schemas.ToolsetRun) {
 		definitions = nil
 	}
-	return schemas.Setup{
+	return parentpipe.Setup{
 		Version: build.Version, Toolsets: standing.Toolsets, ShowStatus: standing.ShowStatus, Widget: standing.Widget, Project: standing.Root,
 		CancelOnExit: standing.OnParentExit == config.ExitCancel, Guidance: toolset.Guidance(catalog, definitions), PreviewWorkflows: standing.PreviewWorkflows,
 		RolesWantContext: slices.ContainsFunc(catalog.Sorted(), func(r roles.Role) bool { return r.Context == schemas.ContextSummary }),

@@ -19,6 +19,7 @@ import (
 
 	"github.com/nats-io/nats.go"
 
+	"github.com/pifleet/pifleet/internal/scripted"
 	"github.com/pifleet/pifleet/schemas"
 )
 
@@ -261,4 +262,58 @@ func TestEverythingConnectsOverTLS(t *testing.T) {
 	wantEqual(t, "a load's exit code, cap and what broke", []any{ended.code, report.Plan.Cap, report.Broken}, []any{0, 4, []string{}})
 	wantEqual(t, "the cluster after it", []int{len(w.runs()), len(w.status().Cluster.Workers), len(w.requests)}, []int{13, 1, 3})
 	wantEqual(t, "its cost", w.runs()[0].Usage.Cost, 0)
+}
+
+func TestKilledWorkersRunsEndWhoeverTakesItsSeat(t *testing.T) {
+	m := newTeam(t)
+	w := m.laptop
+	own, jobs := w.worker(), w.jobs("busy")
+	run := w.spawn("busy")
+	pids := jobs()
+	own.end(syscall.SIGKILL)
+	wantEnd(t, w.ask("wait", run), schemas.Orphaned, schemas.WorkerLost)
+	w.wantGone(pids...)
+	w.worker()
+	wantContains(t, w.resumed(run).Output, "Your work was interrupted")
+}
+
+func TestWorkflowOutlivesItsMachinesWorker(t *testing.T) {
+	m := newTeam(t)
+	w := m.laptop
+	own, gate := w.worker("--private", "--slots", "1"), m.server.gate("held")
+	m.server.worker()
+	run := w.runScript(`return (await agent("held", {worktree: true})).output + (await agent("say too", {worktree: true})).output`, "--bg")
+	gate.reached()
+	wantEqual(t, "exit code", own.end(syscall.SIGTERM), 0)
+	gate.open()
+	wantAnswer(t, m.head.ask("wait", run), gateAnswer+"too")
+}
+
+func TestRunsAvoidAMachineThatLacksWhatTheyNeed(t *testing.T) {
+	m := newTeam(t)
+	w, keyless := m.laptop, m.machine("worker")
+	check(t, os.Remove(keyless.agent.Path("models.json")))
+	keyless.worker("--slots", "8")
+	wantEnd(t, w.run("--worktree", "--model", scripted.Model, "say hi"), schemas.Failed, schemas.UnknownModel, "on the worker "+keyless.name())
+	m.server.worker()
+	run := w.run("--worktree", "--model", scripted.Model, "bash echo $WHERE | tee made")
+	wantAnswer(t, run, "server")
+	m.head.pifleet("apply", run.ID).exits(2, "is from "+w.name(), "git fetch")
+
+	w.role("mine", "tools: read")
+	w.role("lead", "allowed_subagents: mine")
+	w.queuedBecause(w.spawn("--worktree", "--role", "lead", "say hi"), "no worker is on "+w.name())
+}
+
+func TestOwnDaemonKeepsItsClientsUntilItIsStopped(t *testing.T) {
+	m := newTeam(t)
+	w := m.laptop
+	joining := w.read(w.agent.Path("pi-subagents.json"))
+	w.configure("{}")
+	run := w.run("say alone")
+	w.configure(joining)
+	w.pifleet("status").exits(0, "still the machine's own fleet")
+	wantAnswer(t, w.ask("show", run), "alone")
+	wantContains(t, w.pifleet("stop").succeeds(), "Stopped the daemon")
+	wantEqual(t, "the leader", w.status().Cluster.Leader, m.head.name())
 }

@@ -1,14 +1,18 @@
 package integration
 
 import (
+	"cmp"
+	"encoding/json"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
-	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/scripted"
 	"github.com/pifleet/pifleet/schemas"
 )
@@ -55,10 +59,7 @@ func TestBusExamplesRun(t *testing.T) {
 	w := newWorld(t)
 	w.script(anyTask, func(request scripted.Request, response *scripted.Response) { response.Say("Done: " + request.Task()) })
 	check(t, os.Symlink(tools+"/../extension/node_modules", w.project+"/node_modules"))
-	// A request without an environment gives its child none, and Pi must stay offline.
-	w.write(w.root+"/pi", "#!/bin/sh\nPI_OFFLINE=1 exec '"+tools+"/bin/pi' \"$@\"")
-	w.env = append(w.env, "PATH="+w.root+":"+envfile.Get("PATH", w.env))
-	printed := w.follow("bus.md")
+	printed := w.plain().follow("bus.md")
 	wantEqual(t, "examples", len(printed), 3)
 	wantContains(t, printed[0], "Done: Summarise the README")
 	wantContains(t, printed[1], `"type":"run.failed"`, `"code":"unknown_model"`)
@@ -79,6 +80,55 @@ func TestBusPageHasEveryVerbAndEvent(t *testing.T) {
 	wantEqual(t, "names were found", len(names) > 30, true)
 	for _, name := range names {
 		wantContains(t, page, "`"+name[1]+"`")
+	}
+}
+
+func TestDocsHaveEveryCodeKeyAndFile(t *testing.T) {
+	read := func(paths ...string) (all string) {
+		for _, path := range paths {
+			all += string(must(os.ReadFile("../" + path)))
+		}
+		return all
+	}
+	codes := regexp.MustCompile(`Code = "(.+)"`).FindAllStringSubmatch(read("schemas/error.go"), -1)
+	wantEqual(t, "codes were found", len(codes) > 40, true)
+	for _, code := range codes {
+		wantContains(t, read("docs/bus.md", "docs/usage.md"), "`"+code[1]+"`")
+	}
+	wantContains(t, read("docs/bus.md"), bus.APISubject("<verb>"), bus.EventSubject("<runId>", "<type>"), bus.LiveSubject("<runId>"), bus.BoardSubject)
+
+	type key struct {
+		Default    any
+		Properties map[string]key
+	}
+	keys, page := decode[key](t, result{stdout: string(config.Schema())}).Properties, read("docs/configuration.md")
+	for name, key := range keys {
+		_, row, found := strings.Cut(strings.ReplaceAll(page+read("docs/switching.md"), ",", ""), "`"+name+"`")
+		row, _, _ = strings.Cut(row, "\n")
+		shown := strings.Trim(string(must(json.Marshal(key.Default))), `"`)
+		if !found && name != "$schema" || shown != "null" && shown != "0" && !strings.Contains(row, shown) {
+			t.Errorf("the docs lack %s, or its default %s", name, shown)
+		}
+		for inner := range key.Properties {
+			wantContains(t, read("docs/cluster.md"), "| `"+inner+"`")
+		}
+	}
+	for _, row := range regexp.MustCompile("(?m)^\\| `(\\w+)`").FindAllStringSubmatch(page, -1) {
+		if _, known := keys[row[1]]; !known {
+			t.Errorf("there is no key %s", row[1])
+		}
+	}
+	for _, path := range append(must(filepath.Glob("../docs/*.md")), "../README.md", "../CONTRIBUTING.md") {
+		for _, link := range regexp.MustCompile(`\]\(([\w./-]*)(?:#([\w-]+))?\)`).FindAllStringSubmatch(string(must(os.ReadFile(path))), -1) {
+			target := filepath.Join(filepath.Dir(path), cmp.Or(link[1], filepath.Base(path)))
+			content, _ := os.ReadFile(target)
+			if _, err := os.Stat(target); err != nil || link[2] != "" && !strings.Contains(strings.NewReplacer(" ", "-", "/", "").Replace(strings.ToLower(string(content))), "#-"+link[2]+"\n") {
+				t.Errorf("%s has the dead link %s", path, link[0])
+			}
+		}
+		if strings.HasPrefix(path, "../docs/") {
+			wantEqual(t, "the README has "+path, strings.Contains(read("README.md"), strings.TrimPrefix(path, "../")), true)
+		}
 	}
 }
 

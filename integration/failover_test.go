@@ -2,7 +2,6 @@ package integration
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strconv"
@@ -14,14 +13,13 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
-	"golang.org/x/sync/errgroup"
-
 	"github.com/pifleet/pifleet/bus"
-	"github.com/pifleet/pifleet/internal/cluster"
 	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/scripted"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
+	"golang.org/x/sync/errgroup"
 )
 
 // TestClusterLosesAndDoublesNothing does not run beside the others, as it fills two cores by itself.
@@ -63,7 +61,7 @@ func TestClusterLosesAndDoublesNothing(t *testing.T) {
 		for {
 			request.Caller.Env = must(envfile.Write(machines[at].agent, machines[at].env))
 			run, err := clients[at].Spawn(ctx, request)
-			if refusal, ok := errors.AsType[*schemas.Error](err); !ok || refusal.Code != schemas.MachineAway && refusal.Code != schemas.Unavailable || !cluster.Pause(ctx, time.Second) {
+			if err == nil || schemas.Declined(err) || !pause.For(ctx, time.Second) {
 				return run, err
 			}
 		}
@@ -105,7 +103,7 @@ func TestClusterLosesAndDoublesNothing(t *testing.T) {
 				}
 			}
 			if len(inbox.WakeUp) == 0 {
-				cluster.Pause(ctx, 100*time.Millisecond)
+				pause.For(ctx, 100*time.Millisecond)
 			}
 		}
 		return nil
@@ -178,11 +176,12 @@ func TestClusterLosesAndDoublesNothing(t *testing.T) {
 	}
 	created, settled, interrupted := map[string]int{}, map[string]int{}, 0
 	check(t, clients[0].Events(ctx, "", false, func(event schemas.Event) error {
-		if event.Type == schemas.EventCreated {
+		switch {
+		case event.Type == schemas.EventCreated:
 			created[event.RunID]++
-		} else if event.State.Settled() {
+		case event.State.Settled():
 			settled[event.RunID]++
-		} else if event.Type == schemas.EventInterrupted {
+		case event.Type == schemas.EventInterrupted:
 			interrupted++
 		}
 		return nil

@@ -3,6 +3,8 @@
 package integration
 
 import (
+	"cmp"
+	"flag"
 	"fmt"
 	"os"
 	"os/exec"
@@ -17,7 +19,13 @@ import (
 // tools is the folder that `make setup` fills; binary is pifleet, built for these tests.
 var tools, binary string
 
+var otherPi = flag.String("pi", "", "a Pi to test in place of the pinned one")
+
+// piPath is the Pi under test. It lies beside binary, and so comes first on a world's PATH.
+func piPath() string { return filepath.Join(filepath.Dir(binary), "pi") }
+
 func TestMain(m *testing.M) {
+	flag.Parse()
 	dir, err := os.MkdirTemp("", "pifleet-bin-")
 	if err == nil {
 		err = prepare(dir)
@@ -47,7 +55,7 @@ func prepare(dir string) (err error) {
 			return fmt.Errorf("build %s: %w\n%s", args, err, said)
 		}
 	}
-	return nil
+	return os.Symlink(cmp.Or(*otherPi, tools+"/bin/pi"), piPath())
 }
 
 func raceEnabled() bool {

@@ -34,7 +34,7 @@ func (w *world) withPi() *world {
 	return w
 }
 
-func (w *world) pi(args ...string) *command { return w.exec(tools+"/bin/pi", args...) }
+func (w *world) pi(args ...string) *command { return w.exec(piPath(), args...) }
 
 // parent is a real Pi that the test drives over RPC.
 type parent struct {

@@ -38,6 +38,10 @@ func (w *world) failsOnce(task string) {
 	})
 }
 
+func TestEmptyPromptIsAFailedStep(t *testing.T) {
+	wantContains(t, newWorld(t).runScript(`return await agent((await agent("say x", {role: "nobody"})).output)`).Output, `"ok": false`, "the prompt is empty")
+}
+
 func TestScriptRunsItsPhasesAndKeepsItsRecord(t *testing.T) {
 	w := newWorld(t)
 	w.configure(`{"maxWorkflowConcurrency": 2, "maxConcurrency": 8}`)

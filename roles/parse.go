@@ -94,7 +94,7 @@ func (d *draft) set(f field) (err error) {
 	case "runinbackground", "background", "async":
 		d.Background, err = optionalFlag(f)
 	case "workspace", "isolation":
-		err = config.Choice(&d.Workspace, f.key, renamed(f, map[string]string{"off": "shared", "none": "shared", "false": "shared"}))
+		err = config.Choice(&d.Workspace, f.key, renamed(f, map[string]string{"off": "shared", "none": "shared", "no": "shared", "false": "shared"}))
 	default:
 		return cmp.Or(d.setKnowledge(key, f), d.setAbilities(key, f))
 	}

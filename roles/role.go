@@ -35,6 +35,8 @@ type Role struct {
 	Context    schemas.ContextMode `json:"context,omitempty"`
 	Workspace  schemas.Workspace   `json:"workspace,omitempty"`
 	Background *bool               `json:"background,omitempty"`
+	// Ladder is the config's, and is set only in listings.
+	Ladder []schemas.Rung `json:"ladder,omitempty"`
 	// Labels are what a cluster's worker must have.
 	Labels map[string]string `json:"workerLabels,omitempty"`
 

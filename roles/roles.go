@@ -49,6 +49,8 @@ func embedded(pattern string) func() Catalog {
 type Search struct {
 	// Agent adds the built-in roles of the agent tool set.
 	Agent bool
+	// Own leaves out all that are built in.
+	Own bool
 	// Project is the root of a trusted project, or "".
 	Project string
 	Scope   schemas.AgentScope
@@ -59,6 +61,9 @@ func Discover(dir home.Dir, search Search) Catalog {
 	catalog := maps.Clone(builtin())
 	if search.Agent {
 		maps.Copy(catalog, agentBuiltin())
+	}
+	if search.Own {
+		clear(catalog)
 	}
 	if search.Scope != schemas.ScopeProject {
 		catalog.addFolder(dir.Path("agents"), User)
@@ -79,21 +84,22 @@ func (c Catalog) add(role Role) {
 	c[key] = role
 }
 
+// addFolder lets no archived copy or note in a subfolder take the place of a role above it.
 func (c Catalog) addFolder(folder, scope string) {
-	for path := range files.Below(folder) {
-		if name := strings.ToLower(filepath.Base(path)); filepath.Ext(name) == ".md" && name != "readme.md" {
-			c.add(load(path, scope))
+	depth := func(path string) int { return strings.Count(path, string(filepath.Separator)) }
+	for _, path := range slices.SortedStableFunc(files.Below(folder), func(a, b string) int { return depth(b) - depth(a) }) {
+		if name := strings.ToLower(filepath.Base(path)); filepath.Ext(name) != ".md" || name == "readme.md" {
+			continue
+		}
+		content, err := files.ReadSmall(path)
+		role := parse(path, content, scope)
+		if err != nil {
+			role.Problem = fmt.Sprintf("%s: %v", path, err)
+		}
+		if note := role.Problem == "" && role.Prompt == strings.TrimSpace(content); !note || filepath.Dir(path) == folder {
+			c.add(role)
 		}
 	}
-}
-
-func load(path, scope string) Role {
-	content, err := files.ReadSmall(path)
-	role := parse(path, content, scope)
-	if err != nil {
-		role.Problem = fmt.Sprintf("%s: %v", path, err)
-	}
-	return role
 }
 
 // Has reports whether a role has the name, in any letter case.

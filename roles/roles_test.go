@@ -133,7 +133,7 @@ func TestRestrictionNeverWidens(t *testing.T) {
 		"permissionMode: plan":                          "read grep find ls",
 	} {
 		role := roleWith(frontmatter)
-		allowed := slices.DeleteFunc(slices.Clone(piTools), func(tool string) bool { return !role.Allows(tool) })
+		allowed := slices.DeleteFunc(slices.Clone(piTools), func(tool string) bool { return !role.allows(tool) })
 		if got := strings.Join(allowed, " ") + strings.Repeat(", warned", len(role.Warnings)); got != want || role.Problem != "" {
 			t.Errorf("%s allows %q, want %q %s", frontmatter, got, want, role.Problem)
 		}

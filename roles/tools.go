@@ -85,7 +85,7 @@ func (d *draft) deny(f field) error {
 		case everything(entry):
 			d.DeniedTools = append(d.DeniedTools, "*")
 		case strings.EqualFold(entry, "none") || slices.Contains(forbidden, name):
-		case pattern != "" && d.Allows(name):
+		case pattern != "" && d.allows(name):
 			return fmt.Errorf("%s cannot be denied, as pifleet cannot limit a tool's arguments; deny all of %s, or remove the entry", entry, name)
 		case strings.HasPrefix(extension, fromExtension) && one:
 			d.DeniedTools = append(d.DeniedTools, tool)
@@ -108,8 +108,8 @@ func (r Role) denials() (all []string) {
 	return slices.Compact(all)
 }
 
-// Allows reports whether the role's child may have a tool.
-func (r Role) Allows(tool string) bool {
+// allows reports whether the role's child may have a tool.
+func (r Role) allows(tool string) bool {
 	covers := func(pattern string) bool {
 		matched, _ := path.Match(pattern, tool)
 		return matched
@@ -118,7 +118,7 @@ func (r Role) Allows(tool string) bool {
 }
 
 // Writes reports whether the role's child can change files with Pi's own tools.
-func (r Role) Writes() bool { return slices.ContainsFunc(writingTools, r.Allows) }
+func (r Role) Writes() bool { return slices.ContainsFunc(writingTools, r.allows) }
 
 // foreignTools lists the allowed tools that only an extension could provide.
 func (r Role) foreignTools() []string {

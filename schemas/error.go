@@ -1,6 +1,10 @@
 package schemas
 
-import "fmt"
+import (
+	"errors"
+	"fmt"
+	"slices"
+)
 
 // Code names a kind of error. Codes are stable; messages are for people.
 type Code string
@@ -80,4 +84,18 @@ func (e *Error) Error() string { return string(e.Code) + ": " + e.Message }
 // repeats the code, which tells a refusal from a run that failed.
 type ErrorReply struct {
 	Error Error `json:"error"`
+}
+
+// CodeOf returns the code of the *Error within err, or "".
+func CodeOf(err error) Code {
+	if refusal, ok := errors.AsType[*Error](err); ok {
+		return refusal.Code
+	}
+	return ""
+}
+
+// Declined reports whether err says for certain that a request had no effect.
+// After any other failure, repeat the request with the same requestId.
+func Declined(err error) bool {
+	return !slices.Contains([]Code{"", Unavailable, StoreError, MachineAway}, CodeOf(err))
 }

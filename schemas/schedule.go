@@ -43,6 +43,7 @@ type Schedule struct {
 	LastError *Error `json:"lastError,omitempty" jsonschema:"Why its latest tick was refused."`
 
 	Warnings []string `json:"warnings,omitempty"`
+	Text     string   `json:"text,omitempty" jsonschema:"What to tell its owner's model. Only the reply to a ScheduleRequest has it."`
 }
 
 // SchedulesRequest lists schedules. The reply is Schedules.

@@ -11,6 +11,7 @@ import (
 	"github.com/pifleet/pifleet/actors/internal/local"
 	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/plan"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/schemas"
@@ -59,7 +60,7 @@ func (c *child) prepare(ctx context.Context) (local.Open, *schemas.Error) {
 // enter makes the child's directory ready: the caller's, or its counterpart in a worktree.
 func (c *child) enter(ctx context.Context, opening *hostpipe.Opening) *schemas.Error {
 	if c.start.Worktree == nil {
-		return local.CheckDirectory(opening.Cwd)
+		return plan.CheckDirectory(opening.Cwd)
 	}
 	defer c.env.Worktrees.Lock(c.start.Attempt.RunID)()
 	if c.stale {

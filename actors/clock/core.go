@@ -2,7 +2,6 @@ package clock
 
 import (
 	"cmp"
-	"errors"
 	"math"
 	"slices"
 	"time"
@@ -47,8 +46,7 @@ func pass(s *schemas.Schedule, now time.Time) (more bool) {
 
 // passing reports whether a tick's failure says nothing about the schedule, so that the tick is made again.
 func passing(err error) bool {
-	refusal, refused := errors.AsType[*schemas.Error](err)
-	return !refused || refusal.Code == schemas.Unavailable || refusal.Code == schemas.StoreError || refusal.Code == schemas.Busy || refusal.Code == schemas.MachineAway
+	return !schemas.Declined(err) || schemas.CodeOf(err) == schemas.Busy
 }
 
 // timetable lists the schedules, the next to fire first and those that never will last.

@@ -45,8 +45,9 @@ func TestSilentWorkerKeepsItsRunsUntilItsLeaseIsOver(t *testing.T) {
 
 func TestRunThatMayHaveChangedThingsIsNeverStartedOver(t *testing.T) {
 	for name, lose := range map[string]func(*scene){
-		"a lapse":      func(s *scene) { s.apply(lapsed{far.Name, far.Term}) },
-		"a later term": func(s *scene) { s.report(wire.Worker{Name: far.Name, Instance: "2", Term: 9}) },
+		"a lapse":                       func(s *scene) { s.apply(lapsed{far.Name, far.Term}) },
+		"a later term without a worker": func(s *scene) { s.report(wire.Worker{Name: wire.ConductorOf(far.Name), Instance: "2", Term: 9}) },
+		"a later term":                  func(s *scene) { s.report(wire.Worker{Name: far.Name, Instance: "2", Term: 9}) },
 	} {
 		s, a := clusterScene(t)
 		s.expect(wire.Progress{Attempt: a, Sequence: 1, Barred: true}, "checkpoint; Permit")

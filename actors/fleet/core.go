@@ -8,6 +8,7 @@ import (
 
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/parentpipe"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -100,7 +101,7 @@ type (
 	}
 	markProject struct {
 		project string
-		news    schemas.ProjectNews
+		news    parentpipe.ProjectNews
 	}
 	send struct {
 		to  wire.Address

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"slices"
 
+	"github.com/pifleet/pifleet/actors/internal/slots"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -93,7 +94,23 @@ func (c *core) lose(r *run) {
 	c.attemptEnded(r, wire.Outcome{Interrupted: true, Error: lost})
 }
 
-// passOver has a run wait for a machine that can fetch its commit. That uses up no retry.
+// machineFaults are the failures that another machine, with its own Pi and keys, may not have.
+var machineFaults = []schemas.Code{schemas.PiNotFound, schemas.PiTooOld, schemas.HostDied, schemas.ExtensionError, schemas.UnknownModel, schemas.NoCredentials}
+
+// fromAbroad names the machine that could not start a run, and passes it over while another fits.
+func (c *core) fromAbroad(r *run, outcome wire.Outcome) wire.Outcome {
+	holder, cause := r.Custody.Holder, outcome.Error
+	if holder == r.Run.Machine || cause == nil || outcome.Interrupted || !slices.Contains(machineFaults, cause.Code) {
+		return outcome
+	}
+	elsewhere := r.placement()
+	elsewhere.Unfit = append(slices.Clip(elsewhere.Unfit), holder)
+	outcome.Error = schemas.Errorf(cause.Code, "on the worker %s: %s", r.Attempt.Worker.Name, cause.Message)
+	outcome.Unfit = r.Run.Spend().Usage.Turns == 0 && slices.ContainsFunc(c.workers.capacities(), func(w wire.Capacity) bool { return slots.Fits(w, elsewhere) })
+	return outcome
+}
+
+// passOver has a run wait for a machine that can fetch its commit and start it. That uses up no retry.
 func (c *core) passOver(r *run, cause schemas.Error) {
 	if len(r.unfit.machines) == 0 {
 		r.unfit.last = min(max(2*r.unfit.last, pardonTicks), maxPardonTicks)

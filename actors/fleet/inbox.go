@@ -9,6 +9,7 @@ import (
 
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/parentpipe"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -146,16 +147,16 @@ func (c *core) flushNews() {
 	clear(c.staleNews)
 }
 
-func newsOf(runs []*schemas.Run) schemas.ProjectNews {
+func newsOf(runs []*schemas.Run) parentpipe.ProjectNews {
 	if len(runs) == 0 {
-		return schemas.ProjectNews{}
+		return parentpipe.ProjectNews{}
 	}
 	slices.SortFunc(runs, func(a, b *schemas.Run) int { return cmp.Compare(b.EndedAt, a.EndedAt) })
 	var latest []string
 	for _, run := range runs[:min(len(runs), 3)] {
 		latest = append(latest, text.Line(run.Agent, 24)+" "+string(run.State))
 	}
-	return schemas.ProjectNews{Version: schemas.Version, Latest: runs[0].EndedAt, Text: fmt.Sprintf(
+	return parentpipe.ProjectNews{Version: schemas.Version, Latest: runs[0].EndedAt, Text: fmt.Sprintf(
 		"%s finished in this project for other conversations (%s). See /resume or `pifleet ls --here`.",
 		text.Count(len(runs), "subagent"), strings.Join(latest, ", "))}
 }

@@ -17,6 +17,7 @@ const (
 // interruption or a transient failure, or when mail came too late for the child to read.
 func (c *core) attemptEnded(r *run, outcome wire.Outcome) {
 	stopping := r.stopping()
+	outcome = c.fromAbroad(r, outcome)
 	r.Mutated = r.Mutated || outcome.Interrupted && !c.clustered()
 	transient := outcome.Error != nil && outcome.Error.Retryable
 	if r.Retry = (wire.Retry{}); outcome.Error != nil && outcome.Error.Code == schemas.ProviderError {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/parentpipe"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -97,7 +98,7 @@ func (c *core) roll() (all []schemas.Worker, controllers []string) {
 
 // audit tells a machine which of its marker and environment files still stand for something.
 func (c *core) audit(m wire.Audit) wire.Account {
-	account := wire.Account{News: map[string]schemas.ProjectNews{}}
+	account := wire.Account{News: map[string]parentpipe.ProjectNews{}}
 	for _, r := range c.runs {
 		if r.Run.Machine == m.Machine {
 			account.Unfinished++

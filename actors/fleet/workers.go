@@ -98,11 +98,13 @@ func (c *core) reconcile(m wire.Report) {
 	if !counts {
 		return
 	}
+	// A seat's new term ends all that its earlier ones had, even if it has no worker now.
+	if anew && c.clustered() {
+		c.lapse(lapsed{wire.SeatOf(m.Worker.Name), m.Worker.Term - 1})
+	}
 	for _, r := range c.runsOn(m.Worker.Name) {
 		switch {
 		case c.attempting(r.Attempt) == nil || r.Attempt.Worker.Term > m.Worker.Term:
-		case r.Attempt.Worker.Term < m.Worker.Term:
-			c.lose(r)
 		case r.Attempt.Worker != m.Worker:
 			r.Custody.Stranded = c.clustered()
 			c.attemptEnded(r, wire.Outcome{Interrupted: true, Error: schemas.Errorf(schemas.WorkerLost, "the daemon or its worker restarted")})

@@ -8,7 +8,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/pifleet/pifleet/actors/internal/local"
 	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/files"
 	"github.com/pifleet/pifleet/internal/journal"
@@ -27,7 +26,7 @@ func (w *workflow) load(ctx context.Context) any {
 	if err := w.read(ctx, &found); err != nil {
 		return wire.Abort{Outcome: wire.Failure(schemas.Errorf(schemas.StoreError, "%v; check the disk, then resume the run", err))}
 	}
-	if missing := local.CheckDirectory(w.start.Cwd); missing != nil {
+	if missing := plan.CheckDirectory(w.start.Cwd); missing != nil {
 		return wire.Abort{Outcome: wire.Failure(missing)}
 	}
 	if err := w.saveProgram(found.program); err != nil {

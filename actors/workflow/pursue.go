@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/guestpipe"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -32,14 +33,11 @@ func (w *workflow) pursue(ctx context.Context, p pursue) {
 			w.life.Post(endOf(p.step.StepID, record))
 			return
 		}
-		if refusal, ok := errors.AsType[*schemas.Error](err); ok && refusal.Code != schemas.Unavailable && refusal.Code != schemas.StoreError {
+		if refusal, ok := errors.AsType[*schemas.Error](err); ok && schemas.Declined(err) {
 			w.life.Post(endOf(p.step.StepID, &wire.Record{Run: schemas.Run{State: schemas.Failed, Error: refusal, EndedAt: time.Now().UnixMilli()}}))
 			return
 		}
-		select {
-		case <-ctx.Done():
-		case <-time.After(retryPause):
-		}
+		pause.For(ctx, retryPause)
 	}
 }
 

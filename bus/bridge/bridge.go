@@ -91,7 +91,7 @@ func (b *Bridge) Ask(ctx context.Context, to wire.Address, msg any) (any, error)
 func (b *Bridge) AskMachine(ctx context.Context, machine string, msg any) (any, error) {
 	reply, err := b.Ask(ctx, wire.MachineAt(machine), msg)
 	if errors.Is(err, nats.ErrNoResponders) || errors.Is(err, context.DeadlineExceeded) {
-		err = schemas.Errorf(schemas.MachineAway, "the machine %s has the files for this and does not answer; run `pifleet worker --slots 0` there, or any pifleet command", machine)
+		err = schemas.Errorf(schemas.MachineAway, "the machine %s has the files for this and does not answer; run `pifleet worker` there, with --slots 0 if it is to take no runs", machine)
 	}
 	return reply, err
 }

@@ -7,7 +7,7 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/pifleet/pifleet/internal/cluster"
+	"github.com/pifleet/pifleet/internal/pause"
 )
 
 // ErrLost is why a lease's context ends, unless it was released.
@@ -64,7 +64,7 @@ func (l *Lease) renew(ctx context.Context) error {
 
 func (l *Lease) keep() {
 	defer close(l.kept)
-	for wait := l.ttl() / 10; cluster.Pause(l.held, wait) && l.Valid(); {
+	for wait := l.ttl() / 10; pause.For(l.held, wait) && l.Valid(); {
 		ctx, cancel := context.WithDeadline(l.held, *l.until.Load())
 		if wait = l.ttl() / 10; l.renew(ctx) != nil {
 			wait = min(wait, lookEvery)

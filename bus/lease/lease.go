@@ -16,6 +16,7 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pifleet/pifleet/internal/cluster"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/schemas"
 )
 
@@ -124,7 +125,7 @@ func (b *Bucket) Revoke(ctx context.Context, key string) uint64 {
 // A seat has one process at a time, so it takes over from its own predecessor at once.
 func (b *Bucket) Acquire(ctx context.Context, key, seat string, ttl time.Duration, waiting func(string)) (*Lease, error) {
 	l := &Lease{bucket: b, key: key, claim: claim{Seat: seat, Nonce: rand.Text(), TTLMs: ttl.Milliseconds()}, kept: make(chan struct{})}
-	for again := true; again; again = cluster.Pause(ctx, lookEvery) {
+	for again := true; again; again = pause.For(ctx, lookEvery) {
 		held, revision, err := b.read(ctx, key)
 		if err == nil && held.Seat != seat && !b.expired(key, held, revision) {
 			waiting(held.Seat + " holds it")

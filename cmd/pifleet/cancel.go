@@ -32,6 +32,9 @@ A run that had already ended keeps its outcome. With --json each run is one line
 			for i := 0; i < len(runs) && err == nil; i++ {
 				err = a.print(runs[i], a.out.Summary(&runs[i], time.Now()))
 			}
+			if at := slices.IndexFunc(runs, func(run schemas.Run) bool { return !run.State.Settled() }); err == nil && at >= 0 {
+				return schemas.Errorf(schemas.Busy, "the run %s is told to stop, and its worker %s has not answered yet; `pifleet wait` returns when it has settled", runs[at].ID, runs[at].Worker)
+			}
 			return err
 		}),
 	}

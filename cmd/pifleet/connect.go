@@ -9,10 +9,9 @@ import (
 
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/cluster"
-	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
-	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/parentpipe"
 )
 
 // connectCmd is the Pi extension's way in.
@@ -53,12 +52,12 @@ func attend(ctx context.Context, fleet *bus.Client, _ []string) error {
 	return launch.EnsureSteward(ctx, dir, binary)
 }
 
-func connection(ctx context.Context, user string, policy launch.Policy) (c schemas.Connection, _ error) {
+func connection(ctx context.Context, user string, policy launch.Policy) (c parentpipe.Connection, _ error) {
 	dir, binary, err := whereabouts()
 	if err != nil {
 		return c, err
 	}
-	server, err := config.NATSOf(dir)
+	server, err := launch.Server(dir)
 	if err != nil {
 		return c, err
 	}

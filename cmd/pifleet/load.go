@@ -13,6 +13,7 @@ import (
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/internal/load"
 	"github.com/pifleet/pifleet/internal/text"
 )
@@ -97,10 +98,10 @@ and into its history, to a throwaway worker on this machine.`,
 func aimAtCluster(cmd *cobra.Command, plan *load.Plan) error {
 	dir, err := home.Find("")
 	if err == nil {
-		plan.Cluster, err = config.NATSOf(dir)
+		plan.Cluster, err = launch.Server(dir)
 	}
 	if plan.Cluster == nil {
-		return cmp.Or(err, wrongUse("--cluster needs nats in %s", dir.Path(config.FileName)))
+		return cmp.Or(err, wrongUse("--cluster needs nats in %s, and no daemon of this machine's own", dir.Path(config.FileName)))
 	}
 	return withFleet(func(ctx context.Context, fleet *bus.Client, _ []string) error {
 		status, err := fleet.Status(ctx)

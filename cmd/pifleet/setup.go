@@ -6,6 +6,7 @@ import (
 	"github.com/pifleet/pifleet/extension"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/parentpipe"
 )
 
 // setupCmd tells a starting Pi extension its tools and settings.
@@ -26,7 +27,7 @@ func (a *app) setupCmd() *cobra.Command {
 // laddersCmd reads and changes the ladders for /subagent-models.
 func (a *app) laddersCmd() *cobra.Command {
 	var from callerFlags
-	var change schemas.LadderChange
+	var change parentpipe.LadderChange
 	cmd := &cobra.Command{
 		Use:    "ladders",
 		Hidden: true,

@@ -1,7 +1,6 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 
 	"github.com/spf13/cobra"
@@ -35,11 +34,11 @@ func (a *app) stopCmd() *cobra.Command {
 				defer fleet.Close()
 				status, err = fleet.Stop(cmd.Context(), whenActive)
 			}
-			absent, refused := errors.AsType[*schemas.Error](err)
-			if dir, findErr := home.Find(""); findErr == nil && (err == nil || refused && (absent.Code == schemas.DaemonStopped || absent.Code == schemas.Unavailable)) {
+			code := schemas.CodeOf(err)
+			if dir, findErr := home.Find(""); findErr == nil && (err == nil || code == schemas.DaemonStopped || code == schemas.Unavailable) {
 				_ = launch.DismissSteward(cmd.Context(), dir)
 			}
-			if refused && absent.Code == schemas.DaemonStopped {
+			if code == schemas.DaemonStopped {
 				return a.print(map[string]any{"stopped": false}, "The daemon is not running.")
 			}
 			if err != nil {

@@ -31,7 +31,8 @@ function find(runtime: Runtime, name: string, fuzzy?: boolean, provider?: string
   const all = runtime.getModels();
   const usable = all.filter((model) => runtime.hasConfiguredAuth(model.provider));
   const named = (key: (model: AnyModel) => string) => all.filter((m) => key(m).toLowerCase() === name.toLowerCase());
-  const tiers = [named(fullName), named(({ id }) => id), fuzzy ? resembling(name, all) : []];
+  const loosely = fuzzy ? [name, name.replace(/-\d{8}$/, "")].map((query) => resembling(query, all)) : [];
+  const tiers = [named(fullName), named(({ id }) => id), ...loosely];
   const matches = tiers.find((tier) => tier.length > 0) ?? [];
   const candidates = matches.filter((model) => usable.includes(model));
   const [best] = candidates;

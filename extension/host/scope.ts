@@ -1,7 +1,7 @@
 import { AsyncLocalStorage } from "node:async_hooks";
 
 /** What belongs to one child, and to all the asynchronous work that it starts. */
-export interface Scope {
+interface Scope {
   env: NodeJS.ProcessEnv;
   crashed(error: unknown): void;
 }

@@ -11,12 +11,12 @@ import {
 import type { Warn } from "./failure.ts";
 import type { Selection, Session } from "./pipe.gen.ts";
 
-/** An extension goes by its path, its file's name or for an index its folder's, and its package's. */
+/** An extension goes by `*`, its path, its file's name or for an index its folder's, and its package's. */
 function isCalled(name: string, path: string, source = ""): boolean {
   const stem = basename(path, extname(path)).replace(/^builtin:/, "");
   const inPackage = source.replace(/^\w+:/, "").replace(/(?<=.)@[^/]*$|\.git$/, "");
   const names = [path, dirname(path), source, inPackage, basename(inPackage), basename(path)];
-  return [...names, stem === "index" ? basename(dirname(path)) : stem].some(
+  return ["*", ...names, stem === "index" ? basename(dirname(path)) : stem].some(
     (own) => own.toLowerCase() === name.toLowerCase(),
   );
 }
@@ -47,6 +47,8 @@ export function skillText({ name, filePath }: Skill): string {
 export function chooseTools(names: string[], loaded: Extension[]): string[] {
   return names.flatMap((entry) => {
     const tools = loaded.flatMap(({ path, sourceInfo, tools }) => {
+      // Pi's own extensions have tools that are off by default.
+      if (entry === "ext:*" && path.startsWith("builtin:")) return [];
       const called = (name: string) => entry.startsWith("ext:") && isCalled(name.slice(4), path, sourceInfo.source);
       return [...tools.keys()].filter((tool) => called(entry) || (basename(entry) === tool && called(dirname(entry))));
     });
@@ -59,7 +61,10 @@ export function reportMissing(session: AgentSession, { tools, skills, deniedTool
   const { resourceLoader } = session;
   const present = [...session.getAllTools().map(({ name }) => name), ...deniedTools];
   const wanted = tools.only ? chooseTools(tools.names ?? [], resourceLoader.getExtensions().extensions) : [];
-  const unknown = wanted.filter((name) => !present.includes(name) && !/^mcp__|\*/.test(name));
+  const late = wanted.filter((name) => !present.includes(name) && !tools.names?.includes(name));
+  if (late.length > 0)
+    warn(`ext: misses tools that are added after an extension has loaded; name them in the role: ${late.join(", ")}`);
+  const unknown = wanted.filter((name) => ![...present, ...late].includes(name) && !/^mcp__|\*/.test(name));
   if (unknown.length > 0)
     warn(`left out of the role's tools, as Pi and its extensions have none: ${unknown.join(", ")}`);
   for (const name of skills.names ?? []) {

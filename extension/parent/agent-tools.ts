@@ -37,6 +37,7 @@ export const agentTools = [
       inherit_context: Optional(Type.Boolean({ description: "Adds the gist of this conversation." })),
       isolation: Optional(oneOf(["off", "worktree"])),
     }),
+    prepare: (args) => (/^(false|no|none)$/i.test(String(args.isolation)) ? { ...args, isolation: "off" } : args),
     row: ({ name, subagent_type, description }) => [`subagent ${name ?? subagent_type ?? ""}`, description],
 
     async run(conversation, call, args) {

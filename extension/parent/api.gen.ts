@@ -526,6 +526,8 @@ export interface Schedule {
   /** Why its latest tick was refused. */
   lastError?: FleetError;
   warnings?: string[];
+  /** What to tell its owner's model. Only the reply to a ScheduleRequest has it. */
+  text?: string;
 }
 
 export interface ScheduleRequest {

@@ -68,7 +68,9 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, setup: Setup, { reason }
   const human = new Human(ctx, fleet);
   const neighbours = new Neighbours(pi, conversation);
   fleet.hear = (event) => neighbours.hear(event);
-  const mentions = setup.mentions && ctx.hasUI ? new Mentions(ctx, setup, conversation) : undefined;
+  // That extension answers the same mentions and events, so each would start two children.
+  const rival = pi.getAllTools().find(({ name }) => name === "get_subagent_result");
+  const mentions = setup.mentions && ctx.hasUI && !rival ? new Mentions(ctx, setup, conversation) : undefined;
   const marker = new Marker(setup, owner, () => inbox.watch());
   const lookForWork = () => {
     if (marker.present)
@@ -87,7 +89,11 @@ function start(pi: ExtensionAPI, ctx: ExtensionContext, setup: Setup, { reason }
     status.show(carried.load);
   }
   lookForWork();
-  neighbours.open(setup);
+  if (!rival) neighbours.open(setup);
+  else if (!setup.toolsets.includes("agent"))
+    warn(
+      `${rival.sourceInfo.path} runs subagents outside the fleet, and keeps mentions and events; remove it, and add "agent" to toolsets in pi-subagents.json`,
+    );
   if (mentions) ctx.ui.addAutocompleteProvider?.((files) => mentions.complete(files));
   const projectNews = ctx.hasUI && reason !== "reload" && !marker.present && unseenNews(setup);
   if (projectNews) ctx.ui.notify(printable(projectNews));

@@ -146,13 +146,7 @@ export class Conversation {
     const job = await this.trust.consulting(call.signal, (canAsk) => this.#asCaller(add(canAsk), () => false));
     this.#pi.appendEntry(SCHEDULED, { id: job.id });
     this.#pi.events.emit("subagents:scheduled", { type: "added", job });
-    const first = new Date(job.nextAt ?? 0).toISOString();
-    const lines = [
-      `Scheduled ${job.id} (${job.when}), first at ${first}. Each result will be delivered to you.`,
-      `It goes on without this conversation, until \`pifleet schedule rm ${job.id}\`.`,
-      ...(job.warnings ?? []).map((warning) => `Warning: ${warning}`),
-    ];
-    return { content: [{ type: "text", text: lines.join("\n") }], details: { scheduleId: job.id } };
+    return { content: [{ type: "text", text: job.text ?? "" }], details: { scheduleId: job.id } };
   }
 
   #spawn(request: SpawnRequest, signal: AbortSignal, about: Caller = {}): Promise<Run> {

@@ -16,7 +16,7 @@ export interface Terminal {
   terminal: string;
 }
 
-export interface Listener {
+interface Listener {
   news(inbox: api.Inbox): void;
   lost(error: Error): void;
 }

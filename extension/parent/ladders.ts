@@ -7,6 +7,8 @@ import { THINKING_LEVELS } from "./tool.ts";
 
 const DIFFICULTIES = [1, 2, 3, 4, 5];
 
+type End = "off" | "unset";
+
 const describe = ({ maxDifficulty, model, thinking }: Rung) =>
   `up to ${maxDifficulty}: ${model ?? "the role's model"}${thinking ? ` (${thinking})` : ""}`;
 
@@ -33,23 +35,34 @@ export async function editLadders(ctx: ExtensionContext, caller: Caller, named: 
   let file = files.length > 1 ? await pick(ctx, "Save where?", scopes) : files[0];
   while (file) {
     const { scope, path } = file;
-    const ladder = await changed(ctx, role, ladderIn(file, role) ?? []);
+    const own = ladderIn(file, role);
+    const inherited = scope === "project" ? ladderIn(files[0], role) : undefined;
+    const ends: Choice<End>[] = [];
+    if (inherited && own?.length !== 0) ends.push(["off", "Turn routing off in this project"]);
+    if (own) ends.push(["unset", inherited ? "Go back to your own ladder" : "Remove the ladder"]);
+    const ladder = await changed(ctx, role, own ?? inherited ?? [], ends);
     if (!ladder) return;
-    const saved = await ask({ scope, role, ladder: ladder.length > 0 ? ladder : undefined });
+    const saved = await ask({ scope, role, ladder: ladder === "unset" ? undefined : ladder });
     file = saved.files.find((other) => other.scope === scope);
     ctx.ui.notify(`Saved in ${path}. It applies from the next run.`);
   }
 }
 
 /** Returns the ladder after one change, or undefined when the user is done. */
-async function changed(ctx: ExtensionContext, role: string, ladder: Rung[]): Promise<Rung[] | undefined> {
+async function changed(
+  ctx: ExtensionContext,
+  role: string,
+  ladder: Rung[],
+  ends: Choice<End>[],
+): Promise<Rung[] | "unset" | undefined> {
   for (;;) {
-    const action = await pick<Rung | "add" | "done">(
+    const action = await pick<Rung | End | "add" | "done">(
       ctx,
       `The ladder of ${role}: the lowest rung that covers a task's difficulty is used`,
-      [...ladder.map((rung): Choice<Rung> => [rung, describe(rung)]), ["add", "Add a rung"], ["done", "Done"]],
+      [...ladder.map((rung): Choice<Rung> => [rung, describe(rung)]), ["add", "Add a rung"], ...ends, ["done", "Done"]],
     );
     if (!action || action === "done") return undefined;
+    if (action === "off" || action === "unset") return action === "off" ? [] : action;
     const others = ladder.filter((rung) => rung !== action);
     const verb =
       action === "add"

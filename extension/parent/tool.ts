@@ -63,7 +63,7 @@ export const THINKING_LEVELS: Thinking[] = ["off", "minimal", "low", "medium", "
 export const thinkingLevel = () => oneOf(THINKING_LEVELS);
 
 /** Some models fill every optional field. Null and empty values mean the same as absent ones. */
-export function withoutBlanks<T>(args: unknown): T {
+function withoutBlanks<T>(args: unknown): T {
   const filled = ([, value]: [string, unknown]) => value !== null && (typeof value !== "string" || value.trim() !== "");
   return Object.fromEntries(Object.entries(args ?? {}).filter(filled)) as T;
 }

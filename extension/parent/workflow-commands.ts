@@ -25,12 +25,13 @@ export const workflowRun: Command = {
   },
 
   async run(ctx, args, desk) {
-    const [, early, workflow, late, input] = args.match(/^(--bg\s+)?(\S+)(\s+--bg(?!\S))?\s*(.*)$/s) ?? [];
+    const [, early, workflow, late, input, last] =
+      args.match(/^(--bg\s+)?(\S+)(\s+--bg(?!\S))?\s*(.*?)(\s+--bg)?$/s) ?? [];
     if (!workflow) {
       const lines = (await definitions(desk)).map(({ name, description }) => `  ${oneLine(`${name}: ${description}`)}`);
       return tell(ctx, ["Use /workflow-run <name> [--bg] <input>, with one of:", ...lines].join("\n"));
     }
-    const request = { workflow, input: input || undefined, background: Boolean(early || late) };
+    const request = { workflow, input: input || undefined, background: Boolean(early || late || last) };
     if (await confirmed(ctx, request, desk)) await attend(ctx, request, desk);
   },
 };

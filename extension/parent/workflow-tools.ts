@@ -7,7 +7,7 @@ const { Optional } = Type;
 const SCRIPT =
   "Async JavaScript body; its return value is the result. No imports, timers or I/O. " +
   "`await agent(prompt, {label?, schema?, role?, difficulty?, worktree?, model?, effort?})` gives " +
-  "{ok, output, structured?, error?} and never throws; await every call, 32 at most. " +
+  "{ok, output, structured?, error?} even if it fails; await every call, 32 at most. " +
   "`await parallel([() => agent(…), …])`, `phase(title)`, `log(text)`, `args`. " +
   "It may begin `export const meta = {name, phases: [{title}]}`.";
 

@@ -21,6 +21,7 @@ function choose(settings, warnings = []) {
 test("part of a name matches only where the tool set allows it", () => {
   assert.equal(choose({ model: "sonnet" }), "unknown_model");
   assert.equal(choose({ model: "sonnet", fuzzy: true }), "one/sonnet-4-10");
+  assert.equal(choose({ model: "one/sonnet-4-10-20300101", fuzzy: true }), "one/sonnet-4-10");
   assert.equal(choose({ model: "Sonnet 4.5", fuzzy: true }), "one/sonnet-4-5");
 });
 

@@ -100,5 +100,10 @@ declare module "pifleet/workflow" {
 }
 
 declare module "@inv1x/pi-subagents/workflow" {
+  export type {
+    AgentResult as WorkflowAgentResult,
+    AgentSpec as WorkflowAgentSpec,
+    GroupOptions as WorkflowMapOptions,
+  } from "pifleet/workflow";
   export * from "pifleet/workflow";
 }

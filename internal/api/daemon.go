@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/internal/build"
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -30,6 +31,8 @@ func (s *Service) describe(ctx context.Context, load wire.Counted) schemas.Statu
 	}
 	if s.Clustered() {
 		s.describeCluster(&status, load)
+	} else if server, _ := config.NATSOf(s.Home); server != nil {
+		status.Warnings = append(status.Warnings, "this is still the machine's own fleet; `pifleet stop --wait` ends it, and commands then use "+server.Address())
 	}
 	return status
 }
@@ -42,7 +45,7 @@ func (s *Service) describeCluster(status *schemas.Status, load wire.Counted) {
 	}
 	for _, worker := range load.Workers {
 		if worker.Version != build.Version {
-			status.Warnings = append(status.Warnings, fmt.Sprintf("the worker %s is version %s and the leader %s; upgrade the older", worker.Name, worker.Version, build.Version))
+			status.Warnings = append(status.Warnings, fmt.Sprintf("the worker %s is version %s and the leader %s; install one version everywhere", worker.Name, worker.Version, build.Version))
 		}
 	}
 }

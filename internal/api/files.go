@@ -67,7 +67,8 @@ func (s *Service) read(ctx context.Context, m wire.Read) (schemas.Chunk, error) 
 		defer cancel()
 		reply, err := s.Bridge.AskMachine(asking, held.Holder, m)
 		// An earlier transcript is better than none, but an earlier patch would pass for the whole.
-		if chunk, _ := reply.(schemas.Chunk); err == nil || m.Name == artifacts.Patch && held.Shelf != record.Attempt.Shelf() {
+		stale := m.Name == artifacts.Patch && held.Shelf != record.Attempt.Shelf()
+		if chunk, _ := reply.(schemas.Chunk); err == nil || stale || record.Run.State.Settled() && held.Shelf == (wire.Shelf{}) {
 			return chunk, err
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/text"
@@ -26,7 +27,15 @@ func (s *Service) resolve(ctx context.Context, ref, owner string) (string, error
 			return ref, err
 		}
 	}
-	return s.Ledger.Resolve(ctx, ref, owner)
+	id, err := s.Ledger.Resolve(ctx, ref, owner)
+	// A human's handle for a run, such as scout-2, works for the model too.
+	if owner != "" && schemas.CodeOf(err) == schemas.NotFound {
+		known, _ := s.handles(ctx, schemas.HandlesRequest{Owner: owner})
+		if at := slices.IndexFunc(known.Handles, func(h schemas.Handle) bool { return strings.EqualFold(h.Handle, ref) }); at >= 0 {
+			return known.Handles[at].RunID, nil
+		}
+	}
+	return id, err
 }
 
 func (s *Service) entry(ctx context.Context, id string) (ledger.Entry, error) {

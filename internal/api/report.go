@@ -64,7 +64,7 @@ func (s *Service) report(ctx context.Context, request schemas.ReportRequest) (sc
 
 func (s *Service) reported(ctx context.Context, request schemas.ReportRequest) (runs []schemas.Run, err error) {
 	if request.View == schemas.ViewList {
-		return s.listed(ctx, request.Owner, cmp.Or(request.Kind, schemas.KindAgent))
+		return s.listed(ctx, request)
 	}
 	if len(request.IDs) == 0 || len(request.IDs) > maxReported {
 		return nil, schemas.Errorf(schemas.InvalidRequest, "give from 1 to %d run ids, not %d", maxReported, len(request.IDs))
@@ -88,9 +88,10 @@ func (s *Service) reported(ctx context.Context, request schemas.ReportRequest) (
 	return runs, nil
 }
 
-func (s *Service) listed(ctx context.Context, owner string, kind schemas.Kind) (runs []schemas.Run, err error) {
-	most := map[schemas.Kind]int{schemas.KindAgent: 30, schemas.KindWorkflow: 50}[kind]
-	err = s.eachRun(ctx, schemas.ListRequest{Owner: owner, Kind: kind, Limit: most}, func(run *schemas.Run) bool {
+func (s *Service) listed(ctx context.Context, request schemas.ReportRequest) (runs []schemas.Run, err error) {
+	kind := cmp.Or(request.Kind, schemas.KindAgent)
+	most := toolset.Listed(request.Toolset, kind)
+	err = s.eachRun(ctx, schemas.ListRequest{Owner: request.Owner, Kind: kind, Limit: most}, func(run *schemas.Run) bool {
 		if run.StepID == "" && run.Depth == 0 {
 			runs = append(runs, text.Brief(run))
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/bus/ledger"
+	"github.com/pifleet/pifleet/internal/toolset"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -24,7 +25,11 @@ func (s *Service) schedule(ctx context.Context, request schemas.ScheduleRequest)
 	if err != nil {
 		return schemas.Schedule{}, err
 	}
-	return ask[schemas.Schedule](ctx, s, wire.Clock, order)
+	schedule, err := ask[schemas.Schedule](ctx, s, wire.Clock, order)
+	if schedule.Owner != "" {
+		schedule.Text = toolset.Scheduled(schedule)
+	}
+	return schedule, err
 }
 
 func (s *Service) schedules(ctx context.Context, request schemas.SchedulesRequest) (schemas.Schedules, error) {

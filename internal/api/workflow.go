@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"crypto/rand"
-	"errors"
 	"slices"
 
 	"github.com/pifleet/pifleet/internal/journal"
@@ -34,7 +33,7 @@ func (s *Service) workflow(ctx context.Context, request schemas.WorkflowRequest)
 		return schemas.Run{}, err
 	}
 	found, err := ask[wire.Found](ctx, s, wire.Fleet, spawn)
-	if refusal, ok := errors.AsType[*schemas.Error](err); ok && refusal.Code != schemas.StoreError && refusal.Code != schemas.Unavailable {
+	if schemas.Declined(err) {
 		_ = s.Ledger.EraseWorkflow(ctx, id)
 	}
 	s.expect(&found.Run)

@@ -1,5 +1,21 @@
 // Package build identifies this binary.
 package build
 
-// Version is pifleet's semantic version.
-const Version = "0.1.0"
+import (
+	"fmt"
+	"runtime/debug"
+)
+
+const release = "0.1.0"
+
+// Version is pifleet's semantic version. It has the commit, so that any upgrade shows.
+var Version = func() string {
+	if info, ok := debug.ReadBuildInfo(); ok {
+		for _, setting := range info.Settings {
+			if setting.Key == "vcs.revision" {
+				return fmt.Sprintf("%s+%.7s", release, setting.Value)
+			}
+		}
+	}
+	return release
+}()

@@ -11,8 +11,8 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
-// BeatSubject is where the leader shows that it is there.
-const BeatSubject = "pifleet.leader.v1"
+// beatSubject is where the leader shows that it is there.
+const beatSubject = "pifleet.leader.v1"
 
 const (
 	beatEvery, silence = time.Second, 5 * time.Second
@@ -30,7 +30,7 @@ func Beat(ctx context.Context, conn *nats.Conn, leads func() bool) {
 			since, reconnects = time.Now(), now
 		}
 		if beat, err := json.Marshal(schemas.Beat{Version: schemas.Version, ServingMs: time.Since(since).Milliseconds()}); err == nil && leads() {
-			_ = conn.Publish(BeatSubject, beat)
+			_ = conn.Publish(beatSubject, beat)
 		}
 		select {
 		case <-ctx.Done():
@@ -46,7 +46,7 @@ func Beat(ctx context.Context, conn *nats.Conn, leads func() bool) {
 func CloseWithLeader(conn *nats.Conn, heard *atomic.Bool) error {
 	connected, watchdog := time.Now(), time.AfterFunc(silence, conn.Close)
 	conn.SetClosedHandler(func(*nats.Conn) { watchdog.Stop() })
-	_, err := conn.Subscribe(BeatSubject, func(msg *nats.Msg) {
+	_, err := conn.Subscribe(beatSubject, func(msg *nats.Msg) {
 		var beat schemas.Beat
 		if json.Unmarshal(msg.Data, &beat) == nil && beat.ServingMs >= (time.Since(connected)+spread).Milliseconds() {
 			heard.Store(true)

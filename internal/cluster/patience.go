@@ -8,6 +8,8 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+
+	"github.com/pifleet/pifleet/internal/pause"
 )
 
 const (
@@ -15,7 +17,7 @@ const (
 	TryFor = 2 * time.Second
 	// patience outlasts a few elections.
 	patience = time.Minute
-	pause    = 100 * time.Millisecond
+	between  = 100 * time.Millisecond
 )
 
 // Patiently repeats a request for as long as JetStream may be electing a leader. Each try has the given time.
@@ -23,7 +25,7 @@ func Patiently[T any](ctx context.Context, each time.Duration, try func(context.
 	for began := time.Now(); ; {
 		bounded, cancel := context.WithTimeout(ctx, each)
 		result, err := try(bounded)
-		if cancel(); !Passing(err) || time.Since(began) > patience+each || !Pause(ctx, pause) {
+		if cancel(); !Passing(err) || time.Since(began) > patience+each || !pause.For(ctx, between) {
 			return result, err
 		}
 	}
@@ -41,14 +43,4 @@ func Passing(err error) bool {
 	return slices.ContainsFunc([]error{
 		ErrAgain, context.DeadlineExceeded, nats.ErrTimeout, nats.ErrNoResponders, nats.ErrDisconnected, nats.ErrReconnectBufExceeded, jetstream.ErrNoStreamResponse,
 	}, func(passing error) bool { return errors.Is(err, passing) })
-}
-
-// Pause reports whether ctx has lasted that long.
-func Pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
 }

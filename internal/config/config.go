@@ -17,8 +17,8 @@ const (
 const (
 	// MaxCap is the highest maxConcurrency.
 	MaxCap = 1024
-	// MaxNodes is the highest maxWorkflowNodes.
-	MaxNodes = 10_000
+	// maxNodes is the highest maxWorkflowNodes.
+	maxNodes = 10_000
 	// DefaultResultBytes is the default of resultMaxBytes.
 	DefaultResultBytes = 50 << 10
 )
@@ -43,7 +43,7 @@ type Config struct {
 	CostPerRun, CostPerWorkflow      float64
 	ResultMaxBytes, ResultMaxLines   int
 
-	WriterLeases, Worktrees, ConfirmProjectAgents bool
+	WriterLeases, Worktrees, ConfirmProjectAgents, ChildExtensions bool
 
 	// Workflow.Nodes is 0 unless set, which leaves it to the kind of workflow.
 	Workflow         wire.WorkflowLimits
@@ -99,7 +99,7 @@ func Defaults() Config {
 	return Config{
 		Limits: wire.Limits{Cap: 4}, WhenFull: schemas.WhenFullQueue, RetentionDays: 30, HostTimeoutMs: 60_000, MaxDepth: 2, Scheduling: true, Mentions: "direct",
 		GraceTurns: 5, DefaultTimeoutMs: 3_600_000, StallTimeoutMs: 600_000, MaxRetries: 2, RetryBaseDelayMs: 2000,
-		ResultMaxBytes: DefaultResultBytes, ResultMaxLines: 2000, WriterLeases: true, Worktrees: true, ConfirmProjectAgents: true,
+		ResultMaxBytes: DefaultResultBytes, ResultMaxLines: 2000, WriterLeases: true, Worktrees: true, ConfirmProjectAgents: true, ChildExtensions: true,
 		Toolsets: []schemas.Toolset{schemas.ToolsetRun}, OnParentExit: "continue", ShowStatus: true, Widget: "background",
 		Workflow: wire.WorkflowLimits{Concurrency: 4, Fanout: 16, HardFanout: 64}, PreviewWorkflows: true,
 		JoinMode: "smart", FallbackRole: "general-purpose", AgentsInBackground: true,

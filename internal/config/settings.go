@@ -50,14 +50,15 @@ func settings(c *Config, concurrency *int) []setting {
 			func(key string, value any) error { return Amount(&c.RetentionDays, key, value) })),
 		whole(&c.MaxDepth, "maxSubagentDepth", 0, 16, "How deep roles with allowed_subagents may nest. A conversation's own children are at 1."),
 		flag(&c.Scheduling, "schedulingEnabled", "false refuses new schedules."),
-		choice(&c.Mentions, "agentMentions", "Whether @handle at Pi's prompt goes to an agent; only off says no."),
+		key("agentMentions", "Whether @handle at Pi's prompt goes to an agent; only off says no.", object{"enum": c.Mentions.Values(), "default": c.Mentions}, c.setMentions),
+		flag(&c.ChildExtensions, "childExtensions", "Whether a role that names no extensions gets all of yours."),
 		flag(&c.WriterLeases, "writerLeases", "Whether children that can write take turns in a git checkout."),
 		flag(&c.Worktrees, "worktreeIsolation", "false refuses runs that ask for a worktree."),
 		flag(&c.ConfirmProjectAgents, "confirmProjectAgents", "Whether Pi asks before it first uses one of a project's roles."),
 		whole(&c.Workflow.Concurrency, "maxWorkflowConcurrency", 1, MaxCap, "Children at once in one workflow."),
-		whole(&c.Workflow.Nodes, "maxWorkflowNodes", 0, MaxNodes, "Steps and groups in one workflow. 0 is 32 for a script and 100 for a definition."),
-		whole(&c.Workflow.Fanout, "maxFanout", 1, MaxNodes, "Steps in one ctx.parallel or ctx.map."),
-		whole(&c.Workflow.HardFanout, "hardMaxFanout", 1, MaxNodes, "The ceiling of maxFanout."),
+		whole(&c.Workflow.Nodes, "maxWorkflowNodes", 0, maxNodes, "Steps and groups in one workflow. 0 is 32 for a script and 100 for a definition."),
+		whole(&c.Workflow.Fanout, "maxFanout", 1, maxNodes, "Steps in one ctx.parallel or ctx.map."),
+		whole(&c.Workflow.HardFanout, "hardMaxFanout", 1, maxNodes, "The ceiling of maxFanout."),
 		flag(&c.PreviewWorkflows, "confirmProjectWorkflows", "Whether /workflow-run asks before any workflow. For a project's it always does."),
 		key("toolsets", "The tools that Pi's model gets.",
 			object{"type": "array", "items": object{"enum": schemas.Toolset("").Values()}, "default": c.Toolsets}, c.setToolsets),
@@ -68,10 +69,10 @@ func settings(c *Config, concurrency *int) []setting {
 		key("fallbackSubagent", "The Agent tool's role for an unknown type. none refuses the call.",
 			object{"type": "string", "default": c.FallbackRole}, c.setFallback),
 		flag(&c.AgentsInBackground, "backgroundByDefault", "Whether the Agent tool returns at once."),
-		flag(&c.HideDefaultRoles, "disableDefaultAgents", "Leaves out general-purpose, Explore and Plan."),
-		key("$schema transcriptMaxEvents "+
-			"toolDescriptionMode fleetView rememberAgents outputTranscript "+
-			"scopeModels strictAgentFiles reportUsage showCost", noEffect, object{}, func(string, any) error { return nil }),
+		flag(&c.HideDefaultRoles, "disableDefaultAgents", "Leaves the Agent tool only your own roles."),
+		key("$schema transcriptMaxEvents toolDescriptionMode fleetView strictAgentFiles reportUsage showCost", noEffect, object{}, func(string, any) error { return nil }),
+		key("rememberAgents outputTranscript", noEffect, object{}, c.unheeded(false, "sessions and transcripts are kept for retentionDays")),
+		key("scopeModels", noEffect, object{}, c.unheeded(true, "a child may use any model that has credentials")),
 	}
 }
 
@@ -142,6 +143,23 @@ func (c *Config) setToolsets(key string, value any) error {
 		}
 	}
 	return nil
+}
+
+// unheeded warns of a value by which another extension's user has asked for a restriction.
+func (c *Config) unheeded(restricts bool, instead string) func(string, any) error {
+	return func(key string, value any) error {
+		if value == restricts {
+			c.warn("%s has no effect, as %s; remove it", key, instead)
+		}
+		return nil
+	}
+}
+
+func (c *Config) setMentions(key string, value any) error {
+	if on, isFlag := value.(bool); isFlag {
+		value = map[bool]MentionMode{true: "direct", false: MentionsOff}[on]
+	}
+	return Choice(&c.Mentions, key, value)
 }
 
 func (c *Config) setFallback(_ string, value any) error {

@@ -112,8 +112,8 @@ func Flag(into *bool, key string, value any) error {
 
 var labelPart = regexp.MustCompile(`^[a-z0-9][a-z0-9._/-]{0,62}$`)
 
-// MaxLabels bounds those of a worker or a run.
-const MaxLabels = 32
+// maxLabels bounds those of a worker or a run.
+const maxLabels = 32
 
 // Label adds a key=value pair to labels, in lower case.
 func Label(labels *map[string]string, pair string) error {
@@ -124,8 +124,8 @@ func Label(labels *map[string]string, pair string) error {
 		return fmt.Errorf("the label %q must be like os=linux, with up to 63 letters, digits and ._/- on each side", text.Line(pair, 80))
 	case known && earlier != value:
 		return fmt.Errorf("the label %s has two values, %s and %s", key, earlier, value)
-	case len(*labels) >= MaxLabels:
-		return fmt.Errorf("there are more than %d labels", MaxLabels)
+	case len(*labels) >= maxLabels:
+		return fmt.Errorf("there are more than %d labels", maxLabels)
 	case *labels == nil:
 		*labels = map[string]string{}
 	}

@@ -11,11 +11,12 @@ import (
 	"github.com/pifleet/pifleet/internal/api"
 	"github.com/pifleet/pifleet/internal/cluster"
 	"github.com/pifleet/pifleet/internal/janitor"
+	"github.com/pifleet/pifleet/internal/pause"
 )
 
 // campaign leads whenever it can have the lease, until ctx ends. After any failure it begins anew, from the store.
 func (m *member) campaign(ctx context.Context, stop func()) error {
-	for again := true; again; again = cluster.Pause(ctx, time.Second) {
+	for again := true; again; again = pause.For(ctx, time.Second) {
 		held, err := m.env.Leases.Acquire(ctx, lease.Leader, m.env.Seat, m.server.Lease, m.waiting("standing by"))
 		if err != nil {
 			break

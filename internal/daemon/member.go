@@ -19,9 +19,12 @@ import (
 	"github.com/pifleet/pifleet/internal/build"
 	"github.com/pifleet/pifleet/internal/cluster"
 	"github.com/pifleet/pifleet/internal/config"
+	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/internal/janitor"
 	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/internal/pause"
+	"github.com/pifleet/pifleet/internal/pi"
 	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/internal/steward"
 	"github.com/pifleet/pifleet/internal/worktree"
@@ -40,8 +43,23 @@ type member struct {
 	env    fleetenv.Env
 }
 
-// join serves this machine, takes runs and, if it controls, leads or stands by, until ctx ends.
-func join(ctx context.Context, options Options, server *config.NATS, controls bool) (err error) {
+// join is one life as a member. It leaves a steward behind for the machine's unfinished runs and schedules.
+func join(ctx context.Context, options Options, server *config.NATS, controls bool) error {
+	if _, missing := pi.Find(os.Getenv(pi.Variable), nil, os.Environ()); missing != nil && !options.NoWorker && !options.Private {
+		options.Log.Warn("other machines' runs cannot start here", "cause", missing.Message)
+	}
+	if err := attend(ctx, options, server, controls); err != nil || options.OnDemand || !envfile.Any(options.Home) {
+		return err
+	}
+	binary, err := os.Executable()
+	if err = cmp.Or(err, launch.EnsureSteward(context.WithoutCancel(ctx), options.Home, binary)); err != nil {
+		options.Log.Warn("this machine's workflows and schedules wait for its next command", "cause", err)
+	}
+	return nil
+}
+
+// attend serves this machine, takes runs and, if it controls, leads or stands by, until ctx ends.
+func attend(ctx context.Context, options Options, server *config.NATS, controls bool) (err error) {
 	m := &member{Options: options, server: server}
 	machine, err := cluster.Machine(m.Home)
 	if err = cmp.Or(err, m.Home.Prepare()); err != nil {
@@ -70,6 +88,10 @@ func join(ctx context.Context, options Options, server *config.NATS, controls bo
 	if seat.Number > 1 {
 		m.env.Seat = fmt.Sprint(machine, "_", seat.Number)
 	}
+	seat.Clear(func(number int) {
+		m.env.Sweep(ctx, scope.Seat(number).All())
+		m.env.Sweep(ctx, scope.Seat(number).Guests())
+	})
 	if err := m.openStore(ctx); err != nil {
 		return err
 	}
@@ -107,7 +129,7 @@ func (m *member) live(ctx context.Context, keeper *steward.Steward) error {
 	if m.env.Controls {
 		lifetime(func() error { return m.campaign(leading, func() { end(errStopped) }) })
 	}
-	for m.OnDemand && cluster.Pause(ctx, stewardIdle-keeper.Idle()) {
+	for m.OnDemand && pause.For(ctx, stewardIdle-keeper.Idle()) {
 		if keeper.Idle() >= stewardIdle {
 			end(errIdle)
 		}
@@ -142,7 +164,7 @@ func (m *member) openStore(ctx context.Context) error {
 			return schemas.Errorf(schemas.BadConfig, "cannot open the fleet's store at %s: %v; check that server's JetStream, this user's permissions, and nats.replicas", m.server.Address(), err)
 		}
 		waiting("run `pifleet serve`")
-		cluster.Pause(ctx, 250*time.Millisecond)
+		pause.For(ctx, 250*time.Millisecond)
 	}
 }
 

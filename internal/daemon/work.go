@@ -9,6 +9,7 @@ import (
 	"github.com/pifleet/pifleet/bus/lease"
 	"github.com/pifleet/pifleet/internal/cluster"
 	"github.com/pifleet/pifleet/internal/fleetenv"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -60,8 +61,8 @@ func (m *member) serveTerm(ctx context.Context, held *lease.Lease) error {
 func (m *member) drain(held *lease.Lease, env fleetenv.Env) {
 	ctx, end := context.WithCancel(held.Context())
 	defer end()
-	defer context.AfterFunc(m.Hurry, func() { cluster.Pause(ctx, drainPatience); end() })()
-	for waiting, again := m.waiting("draining"), true; again; again = cluster.Pause(ctx, retireEvery) {
+	defer context.AfterFunc(m.Hurry, func() { pause.For(ctx, drainPatience); end() })()
+	for waiting, again := m.waiting("draining"), true; again; again = pause.For(ctx, retireEvery) {
 		asking, cancel := context.WithTimeout(ctx, cluster.TryFor)
 		left, err := bridge.Ask[wire.Counted](asking, env.Bridge, wire.Fleet, wire.Retire{Seat: env.Seat, Term: env.Term, Interrupt: m.Hurry.Err() != nil})
 		cancel()

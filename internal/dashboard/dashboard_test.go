@@ -12,6 +12,7 @@ import (
 	tea "charm.land/bubbletea/v2"
 	"charm.land/lipgloss/v2"
 
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/schemas"
 )
 
@@ -127,7 +128,7 @@ func BenchmarkKeyPress(b *testing.B) {
 	program := m.program(tea.WithInput(keyboard), tea.WithOutput(drawn), tea.WithWindowSize(200, 60), tea.WithEnvironment([]string{"TERM=xterm-256color"}))
 	go func() { _, _ = program.Run() }()
 	go func() {
-		for pause(ctx, 80*time.Millisecond) {
+		for pause.For(ctx, 80*time.Millisecond) {
 			news := next()
 			m.post(func() { m.board.take(news) })
 		}
@@ -145,7 +146,7 @@ func BenchmarkKeyPress(b *testing.B) {
 	for b.Loop() {
 		times = append(times, press([]string{"j", "k"}[len(times)/40%2]).Seconds()*60)
 		// So that keys fall anywhere between two frames.
-		pause(ctx, time.Duration(len(times)%17)*time.Millisecond)
+		pause.For(ctx, time.Duration(len(times)%17)*time.Millisecond)
 	}
 	slices.Sort(times)
 	b.ReportMetric(times[len(times)/2], "frames/median")

@@ -9,6 +9,7 @@ import (
 
 	tea "charm.land/bubbletea/v2"
 
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/schemas"
 )
@@ -53,7 +54,7 @@ func poll[T any](m *model, p *poller, ask func(context.Context) (T, error), then
 	first := !p.loaded
 	m.cmds = append(m.cmds, func() tea.Msg {
 		if !first {
-			pause(m.ctx, time.Second)
+			pause.For(m.ctx, time.Second)
 		}
 		answer, err := ask(m.ctx)
 		return change(func() {
@@ -64,19 +65,9 @@ func poll[T any](m *model, p *poller, ask func(context.Context) (T, error), then
 	})
 }
 
-// pause reports whether ctx has lasted that long.
-func pause(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-ctx.Done():
-		return false
-	case <-time.After(d):
-		return true
-	}
-}
-
 // watch keeps the board current, across any restart of the daemon.
 func (m *model) watch() {
-	for again := true; again; again = pause(m.ctx, redial) {
+	for again := true; again; again = pause.For(m.ctx, redial) {
 		err := m.Fleet.Watch(m.ctx, func(news schemas.Board) error {
 			m.post(func() {
 				if m.offline != "" {
@@ -102,7 +93,7 @@ func (m *model) reread(ids []string, delay time.Duration, then func()) {
 		return
 	}
 	fetch(m, func(ctx context.Context) (runs []schemas.Run, _ error) {
-		pause(ctx, delay)
+		pause.For(ctx, delay)
 		for _, id := range ids {
 			if run, err := m.Fleet.Get(ctx, id); err == nil {
 				runs = append(runs, run)
@@ -121,7 +112,7 @@ func (m *model) reread(ids []string, delay time.Duration, then func()) {
 func (m *model) tail(ctx context.Context, runID string, more func(string)) {
 	to := writerFunc(func(piece string) { m.post(func() { more(piece) }) })
 	go func() {
-		for offset, again := int64(0), true; again; again = pause(ctx, redial) {
+		for offset, again := int64(0), true; again; again = pause.For(ctx, redial) {
 			offset, _ = m.Fleet.Tail(ctx, runID, offset, to)
 		}
 	}()

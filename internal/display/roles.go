@@ -2,6 +2,7 @@ package display
 
 import (
 	"cmp"
+	"fmt"
 	"os"
 	"strings"
 
@@ -32,9 +33,20 @@ func (s *Screen) Roles(all []roles.Role) (lines []string) {
 			tools = toolsOf(role)
 		}
 		lines = append(lines, s.fit(strings.TrimSpace(heading)))
-		lines = append(lines, s.Facts("  tools", tools, "  delegates", strings.ReplaceAll(strings.Join(role.Subagents, ", "), roles.AnyRole, "to any role"), "  model", role.Model, "  thinking", string(role.Thinking), "  source", source)...)
+		lines = append(lines, s.Facts(
+			"  tools", tools, "  delegates", strings.ReplaceAll(strings.Join(role.Subagents, ", "), roles.AnyRole, "to any role"),
+			"  ladder", ladderOf(role), "  model", role.Model, "  thinking", string(role.Thinking), "  source", source,
+		)...)
 	}
 	return lines
+}
+
+func ladderOf(role roles.Role) string {
+	var rungs []string
+	for _, rung := range role.Ladder {
+		rungs = append(rungs, strings.TrimSpace(fmt.Sprintf("up to %d: %s %s", rung.MaxDifficulty, cmp.Or(rung.Model, "its model"), rung.Thinking)))
+	}
+	return strings.Join(rungs, "\n")
 }
 
 func toolsOf(role roles.Role) string {

@@ -16,6 +16,7 @@ import (
 	"github.com/pifleet/pifleet/internal/build"
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/internal/pi"
 	"github.com/pifleet/pifleet/internal/project"
 	"github.com/pifleet/pifleet/internal/text"
@@ -107,7 +108,7 @@ func (e *exam) daemon(ctx context.Context) {
 		defer fleet.Close()
 		status, err = fleet.Status(ctx)
 	}
-	server, _ := config.NATSOf(e.dir)
+	server, _ := launch.Server(e.dir)
 	switch refusal, _ := errors.AsType[*schemas.Error](err); {
 	case refusal != nil && (server != nil || refusal.Code == schemas.BadConfig):
 		e.said(schemas.Fail, refusal.Message, "")
@@ -147,6 +148,9 @@ func (e *exam) config(context.Context) {
 		e.said(schemas.Fail, broken.Message, "")
 	} else {
 		e.ok("a cap of %d, with the tool sets %v", e.standing.Cap, e.standing.Toolsets)
+	}
+	if own := e.standing.ProjectCap; own > e.standing.Cap && own < config.MaxCap {
+		e.found(schemas.Warn, fmt.Sprintf("the project's cap of %d is above the fleet's", own), "raise maxConcurrency in "+e.dir.Path(config.FileName))
 	}
 	for _, warning := range slices.Concat(e.standing.Warnings, e.standing.Ignored()) {
 		e.said(schemas.Warn, warning, "correct or remove it")

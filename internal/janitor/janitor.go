@@ -11,8 +11,8 @@ import (
 	"github.com/pifleet/pifleet/bus/bridge"
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/artifacts"
-	"github.com/pifleet/pifleet/internal/cluster"
 	"github.com/pifleet/pifleet/internal/fleetenv"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/plan"
 	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -25,7 +25,7 @@ type Chore func(context.Context, fleetenv.Env) error
 
 // Run does the chores at once and then each hour, until ctx ends.
 func Run(ctx context.Context, env fleetenv.Env, chores ...Chore) error {
-	for again := true; again; again = cluster.Pause(ctx, every) {
+	for again := true; again; again = pause.For(ctx, every) {
 		for _, chore := range chores {
 			if err := chore(ctx, env); err != nil && ctx.Err() == nil {
 				env.Log.Warn("the clean-up was not complete", "cause", err)

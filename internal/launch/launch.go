@@ -16,7 +16,9 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/schemas"
 )
@@ -73,6 +75,10 @@ func startOnce(ctx context.Context, dir home.Dir, binary string, policy Policy) 
 	}
 	if _, err := os.Stat(dir.State(stoppedFile)); policy == Never || policy == UnlessStopped && err == nil {
 		return schemas.Errorf(schemas.DaemonStopped, "the daemon was stopped; any new pifleet command starts it again")
+	}
+	// That would be a controller, which only its user starts.
+	if server, _ := config.NATSOf(dir); server != nil {
+		return schemas.Errorf(schemas.DaemonStopped, "the daemon has ended and the config now names a NATS server; start this again to use that")
 	}
 	return start(ctx, dir, serving, binary, "serve", "--quiet")
 }
@@ -149,9 +155,7 @@ func poll(ctx context.Context, done func() (bool, error)) error {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(2 * time.Millisecond):
-		case <-ctx.Done():
+		if !pause.For(ctx, 2*time.Millisecond) {
 			return context.Cause(ctx)
 		}
 	}

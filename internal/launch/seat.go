@@ -11,6 +11,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
 )
 
@@ -30,18 +31,36 @@ type Seat struct {
 	own, member, steward *flock.Flock
 }
 
+func seatLock(dir home.Dir, number int) *flock.Flock {
+	return flock.New(dir.State(fmt.Sprint("seat.", number, ".lock")))
+}
+
 // TakeSeat locks the first free seat.
 func TakeSeat(dir home.Dir) (*Seat, error) {
 	s := &Seat{dir: dir, member: flock.New(dir.State(membersLock)), steward: flock.New(dir.State(stewardLock))}
 	for taken := false; !taken; {
 		s.Number++
-		s.own = flock.New(dir.State(fmt.Sprint("seat.", s.Number, ".lock")))
+		s.own = seatLock(dir, s.Number)
 		var err error
 		if taken, err = s.own.TryLock(); err != nil {
 			return nil, err
 		}
 	}
 	return s, nil
+}
+
+// Clear calls sweep for this seat and for each that is vacant, which nobody can take meanwhile.
+func (s *Seat) Clear(sweep func(number int)) {
+	for number := 1; ; number++ {
+		lock := seatLock(s.dir, number)
+		if _, err := os.Stat(lock.Path()); err != nil {
+			return
+		}
+		if vacant, _ := lock.TryLock(); vacant || number == s.Number {
+			sweep(number)
+		}
+		_ = lock.Unlock()
+	}
 }
 
 // Admit tells clients that the machine is served. One that was started on demand can be dismissed.
@@ -57,6 +76,15 @@ func (s *Seat) Admit(ctx context.Context, onDemand bool) error {
 // Close frees the seat.
 func (s *Seat) Close() error {
 	return errors.Join(s.member.Unlock(), s.steward.Unlock(), s.own.Unlock())
+}
+
+// Server returns the NATS server that clients are to use, or nil for the embedded one.
+// A daemon that was serving before the config named one keeps its clients until it ends.
+func Server(dir home.Dir) (*config.NATS, error) {
+	if up, _ := serving(dir); up {
+		return nil, nil
+	}
+	return config.NATSOf(dir)
 }
 
 func attended(dir home.Dir) (bool, error) {

@@ -28,7 +28,11 @@ func Fetch(ctx context.Context, fleet *bus.Client, git worktree.Git, dir string,
 			}
 			contents = append(contents, content.Bytes())
 		}
-		target := worktree.Target(ctx, git, dir, *run.Worktree)
+		target := worktree.Holding(ctx, git, dir, run.Worktree.Base)
+		if target == "" && run.Machine != fleet.Machine() {
+			return "", nil, schemas.Errorf(schemas.InvalidRequest, "the run %s is from %s; apply it in a checkout that has its commit %.12s, after `git fetch` if need be", run.ID, run.Machine, run.Worktree.Base)
+		}
+		target = cmp.Or(target, run.Worktree.Checkout)
 		if checkout = cmp.Or(checkout, target); target != checkout {
 			return "", nil, schemas.Errorf(schemas.InvalidRequest, "%s belongs in %s and %s in %s; apply them separately", runs[0].ID, checkout, run.ID, target)
 		}

@@ -14,7 +14,7 @@ import (
 
 	"github.com/pifleet/pifleet/internal/files"
 	"github.com/pifleet/pifleet/internal/home"
-	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/parentpipe"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
@@ -35,7 +35,7 @@ func MarkOwner(dir home.Dir, owner string, pending bool) error {
 }
 
 // MarkProject records a project's news, or that there is none.
-func MarkProject(dir home.Dir, project string, news schemas.ProjectNews) error {
+func MarkProject(dir home.Dir, project string, news parentpipe.ProjectNews) error {
 	if news.Text == "" {
 		return errors.Join(remove(ProjectFile(dir, project)), remove(ProjectFile(dir, project)+".seen"))
 	}

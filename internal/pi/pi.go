@@ -19,7 +19,8 @@ import (
 // Variable names the Pi executable to use instead of the caller's.
 const Variable = "PI_SUBAGENTS_PI_BIN"
 
-const oldest = "1.0.0"
+// oldest is the version that `make test-oldest` tests.
+const oldest = "1.0.3"
 
 // Find returns the command that starts Pi: the override, else the caller's own, else pi on the PATH in env.
 func Find(override string, callers, env []string) ([]string, *schemas.Error) {

@@ -34,7 +34,11 @@ func (p Planner) Nested(ctx context.Context, id string, request schemas.SpawnReq
 	if err != nil {
 		return spawn, err
 	}
-	if asked := cmp.Or(request.Role, role.Name); !catalog.Has(asked) || !toolset.MayDelegate(parent.Launch.Subagents, role.Name) {
+	asked := cmp.Or(request.Role, role.Name)
+	if _, missing := catalog.Find(asked); missing != nil && toolset.MayDelegate(parent.Launch.Subagents, asked) {
+		return spawn, missing
+	}
+	if !catalog.Has(asked) || !toolset.MayDelegate(parent.Launch.Subagents, role.Name) {
 		return spawn, schemas.Errorf(schemas.NotAllowed, "the role %s may not delegate to %q; its allowed_subagents are: %s",
 			parent.Run.Role, asked, strings.Join(parent.Launch.Subagents, ", "))
 	}

@@ -5,28 +5,19 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
-	"maps"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/pifleet/pifleet/internal/artifacts"
 	"github.com/pifleet/pifleet/internal/config"
-	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/project"
 	"github.com/pifleet/pifleet/internal/provider"
 	"github.com/pifleet/pifleet/internal/toolset"
-	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/roles"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
-
-const stayInside = `
-
-You work in %s, your own git worktree of %s at its HEAD. Stay in it: where your task names a path in that checkout, use the same path in your worktree, and change nothing in the checkout itself. All that you change here, except ignored files, is handed back as a patch, so you need not commit.`
 
 // Planner reads the files that bear on a run.
 type Planner struct {
@@ -41,6 +32,12 @@ func (p Planner) Spawn(ctx context.Context, id string, request schemas.SpawnRequ
 	cwd, standing, err := p.locate(request)
 	if err != nil {
 		return wire.Spawn{}, err
+	}
+	// The other sets report this as the run's result.
+	if request.Toolset == schemas.ToolsetSpawn {
+		if refusal := CheckDirectory(cwd); refusal != nil {
+			return wire.Spawn{}, refusal
+		}
 	}
 	role, catalog, err := p.role(request, standing, cwd)
 	if err != nil {
@@ -104,7 +101,7 @@ func (p Planner) child(ctx context.Context, id string, request schemas.SpawnRequ
 		record.Lease = project.Checkout(cwd)
 	}
 	if call.Workspace == schemas.WorkspaceWorktree {
-		err = p.isolate(ctx, &record, standing, role)
+		err = p.isolate(ctx, &record, standing, cast)
 	}
 	err = cmp.Or(err, p.label(&record.Run, role.Labels, call.Labels))
 	return wire.Spawn{Record: record, Limits: standing.Limits, RejectWhenFull: call.WhenFull == schemas.WhenFullReject}, err
@@ -146,65 +143,6 @@ func (p Planner) likelyProvider(model string) string {
 		model = settings.DefaultProvider + "/"
 	}
 	return provider.Of(model)
-}
-
-// isolate gives a run a worktree from its caller's HEAD as that stands now.
-func (p Planner) isolate(ctx context.Context, record *wire.Record, standing project.Standing, role roles.Role) (err error) {
-	if !standing.Worktrees {
-		return schemas.Errorf(schemas.NoWorktree, "worktreeIsolation is false in the config; change that, or leave the worktree out to work in place")
-	}
-	env, failure := envfile.Read(p.Home, record.Launch.Env)
-	if failure != nil {
-		return failure
-	}
-	run := &record.Run
-	if run.Worktree, err = worktree.Plan(ctx, worktree.NewGit(env), p.Home, run.ID, run.Cwd); err != nil {
-		return err
-	}
-	run.PatchArtifact, run.Warnings = artifacts.Of(p.Home, run.ID).Path(artifacts.Patch), append(run.Warnings, absentEdits(run.Worktree)...)
-	record.Launch.Session.Prompt += fmt.Sprintf(stayInside, run.Worktree.Path, run.Worktree.Checkout)
-	// A role's memory and its own extensions are files of this machine.
-	if p.Machine != "" && role.Memory == "" && !slices.ContainsFunc(record.Launch.Session.Extensions.Names, filepath.IsAbs) {
-		run.Worktree.Remote, record.Launch.Below = worktree.Route(ctx, worktree.NewGit(env), run.Worktree.Checkout, run.Cwd)
-	}
-	return nil
-}
-
-// label gives a run the labels that its worker must have. The call's replace the role's.
-func (p Planner) label(run *schemas.Run, role, call map[string]string) error {
-	var labels map[string]string
-	for key, value := range call {
-		if err := config.Label(&labels, key+"="+value); err != nil {
-			return schemas.Errorf(schemas.InvalidRequest, "%v", err)
-		}
-	}
-	if len(labels)+len(role) > 0 && p.Machine == "" {
-		run.Warnings = append(run.Warnings, "worker labels count only in a cluster, so the run is on this machine")
-	} else if len(labels)+len(role) > 0 {
-		run.Labels = map[string]string{}
-		maps.Copy(run.Labels, role)
-		maps.Copy(run.Labels, labels)
-	}
-	return nil
-}
-
-func absentEdits(tree *schemas.Worktree) []string {
-	if tree == nil || !tree.Dirty {
-		return nil
-	}
-	return []string{fmt.Sprintf("the uncommitted edits in %s are absent from the worktree, which starts from HEAD", tree.Checkout)}
-}
-
-// Directory only works out where a run is to work. Whether that exists is for the worker to find.
-func Directory(asked string, caller schemas.Caller) (string, error) {
-	cwd, _ := home.Expand(cmp.Or(asked, caller.Cwd, "~"))
-	if !filepath.IsAbs(cwd) {
-		cwd = filepath.Join(caller.Cwd, cwd)
-	}
-	if !filepath.IsAbs(cwd) {
-		return "", schemas.Errorf(schemas.InvalidRequest, "cwd: %q is relative to nothing; give an absolute path", asked)
-	}
-	return filepath.Clean(cwd), nil
 }
 
 // CheckText refuses a task or a message that is empty or too long.

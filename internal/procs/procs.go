@@ -18,13 +18,13 @@ import (
 
 // The variables that carry marks.
 const (
-	HostVariable  = "PIFLEET_HOST"
+	hostVariable  = "PIFLEET_HOST"
 	RunVariable   = "PIFLEET_RUN"
-	GuestVariable = "PIFLEET_GUEST"
+	guestVariable = "PIFLEET_GUEST"
 )
 
 // inherited are the variables that tie a process to a run or to a Pi session.
-var inherited = []string{HostVariable, RunVariable, GuestVariable, "PI_SESSION_ID", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL", "PI_REASONING_LEVEL"}
+var inherited = []string{hostVariable, RunVariable, guestVariable, "PI_SESSION_ID", "PI_SESSION_FILE", "PI_PROVIDER", "PI_MODEL", "PI_REASONING_LEVEL"}
 
 // Marker is an environment entry, NAME=value. It matches the entries it is a prefix of.
 type Marker string
@@ -45,13 +45,13 @@ const clusterPrefix = "cluster."
 func (s Scope) Seat(number int) Scope { return Scope(fmt.Sprint(clusterPrefix, s, ".", number)) }
 
 // All matches every host of the scope, and so every process of its runs.
-func (s Scope) All() Marker { return Marker(HostVariable + "=" + s + "/") }
+func (s Scope) All() Marker { return Marker(hostVariable + "=" + s + "/") }
 
 // Host marks a session host and all that it starts.
 func (s Scope) Host(id string) Marker { return s.All() + Marker(id+"/") }
 
 // Guests matches the process of every workflow definition, and all that they start.
-func (s Scope) Guests() Marker { return Marker(GuestVariable + "=" + s + "/") }
+func (s Scope) Guests() Marker { return Marker(guestVariable + "=" + s + "/") }
 
 // Run marks all that one generation of a run starts.
 func (s Scope) Run(id string, generation int) Marker {

@@ -17,6 +17,10 @@ func RolesFor(dir home.Dir, caller schemas.Caller) (_ roles.Catalog, warnings []
 		warnings = []string{err.Error()}
 	}
 	catalog := standing.Roles(reader, schemas.SpawnRequest{})
+	for name, role := range catalog {
+		role.Ladder = standing.Ladders[name]
+		catalog[name] = role
+	}
 	return catalog, slices.Concat(warnings, standing.Warnings, standing.Ignored(), catalog.Problems(), catalog.Doubts())
 }
 

@@ -84,7 +84,7 @@ func (s Standing) Ignored() []string {
 // Roles returns the roles that a call may use.
 func (s Standing) Roles(reader *config.Reader, call schemas.SpawnRequest) roles.Catalog {
 	search := roles.Search{
-		Scope: call.AgentScope, Project: s.Supplier(),
+		Scope: call.AgentScope, Project: s.Supplier(), Own: s.HideDefaultRoles && call.Toolset == schemas.ToolsetAgent,
 		Agent: !s.HideDefaultRoles && (call.Toolset == schemas.ToolsetAgent || slices.Contains(s.Toolsets, schemas.ToolsetAgent)),
 	}
 	return roles.Discover(reader.Home, search)

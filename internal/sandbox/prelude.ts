@@ -27,7 +27,7 @@ const OPTIONS = "label phase schema role difficulty worktree model provider effo
 const { parse, stringify } = JSON;
 
 function specOf(task: unknown, options: Options): StepSpec {
-  if (typeof task !== "string" || !task.trim()) throw new TypeError("agent() takes a prompt, as a string");
+  if (typeof task !== "string") throw new TypeError("agent() takes a prompt, as a string");
   if (typeof options !== "object") throw new TypeError("agent() takes its options as an object");
   const unknown = Object.keys(options).find((key) => !OPTIONS.includes(key));
   if (unknown) throw new TypeError(`agent() has no option ${unknown}; its options are {${OPTIONS.join(", ")}}`);
@@ -68,6 +68,8 @@ export async function run(host: Host, body: () => Promise<unknown>): Promise<str
 
   function agent(prompt: unknown, options?: Options) {
     const spec = specOf(prompt, options ?? {});
+    // That is often the output of a step that has failed.
+    if (!spec.task.trim()) return Promise.resolve({ ok: false, output: "", error: "the prompt is empty" });
     const call = { at: host.at(), spec: stringify(spec) };
     unawaited.add(call);
     let started: Promise<unknown> | undefined;

@@ -14,6 +14,7 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/guestpipe"
 	"github.com/pifleet/pifleet/schemas/hostpipe"
+	"github.com/pifleet/pifleet/schemas/parentpipe"
 )
 
 var (
@@ -27,9 +28,9 @@ var (
 	records    = typesOf(schemas.Run{}, schemas.RunPage{}, schemas.Report{}, schemas.Chunk{}, schemas.Status{},
 		schemas.ErrorReply{}, schemas.Event{}, schemas.Live{}, schemas.Board{}, schemas.Environment{},
 		schemas.Sent{}, schemas.UsageReport{}, schemas.Inbox{}, schemas.Farewell{}, schemas.Workflow{}, schemas.Steps{},
-		schemas.Schedule{}, schemas.Schedules{}, schemas.Handles{}, schemas.Beat{})
+		schemas.Schedule{}, schemas.Schedules{}, schemas.Handles{}, schemas.Beat{}, schemas.Checkup{})
 	// private holds what only the binary and its extension exchange.
-	private = typesOf(schemas.Connection{}, schemas.Setup{}, schemas.ProjectNews{}, schemas.Ladders{}, schemas.LadderChange{}, schemas.Checkup{})
+	private = typesOf(parentpipe.Connection{}, parentpipe.Setup{}, parentpipe.ProjectNews{}, parentpipe.Ladders{}, parentpipe.LadderChange{})
 )
 
 func main() {

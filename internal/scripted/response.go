@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"net/http"
 	"time"
+
+	"github.com/pifleet/pifleet/internal/pause"
 )
 
 type object = map[string]any
@@ -56,12 +58,7 @@ func (r *Response) Fail(status int, message string) {
 func (r *Response) Gone() <-chan struct{} { return r.ctx.Done() }
 
 // Pause stands for a model's latency.
-func (r *Response) Pause(d time.Duration) {
-	select {
-	case <-time.After(d):
-	case <-r.Gone():
-	}
-}
+func (r *Response) Pause(d time.Duration) { pause.For(r.ctx, d) }
 
 // finish reports usage at a token for every four bytes.
 func (r *Response) finish(requestBytes int) {

@@ -15,9 +15,9 @@ import (
 
 	"github.com/pifleet/pifleet/bus/bridge"
 	"github.com/pifleet/pifleet/internal/api"
-	"github.com/pifleet/pifleet/internal/cluster"
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/fleetenv"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/pending"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -126,7 +126,7 @@ func (s *Steward) answer(to wire.Address, work func(context.Context) (any, error
 // keepBooks repairs what lost messages and absences have left undone. Without a leader, the last account stands.
 func (s *Steward) keepBooks() {
 	relied := envfile.Any(s.env.Home)
-	for again := true; again; again = cluster.Pause(s.ctx, auditEvery) {
+	for again := true; again; again = pause.For(s.ctx, auditEvery) {
 		if unfinished, err := s.audit(); err == nil {
 			relied = unfinished
 		}

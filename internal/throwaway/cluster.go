@@ -11,7 +11,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/pifleet/pifleet/internal/cluster"
+	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
@@ -30,7 +31,7 @@ func (f *Fleet) join(ctx context.Context, binary string) error {
 		return fmt.Errorf("cannot start %s", binary)
 	}
 	ours := func(w schemas.Worker) bool { return w.Machine == f.Machine() }
-	for err == nil && !slices.ContainsFunc(status.Cluster.Workers, ours) && procs.Alive(ctx, worker.Process.Pid) && cluster.Pause(ctx, 50*time.Millisecond) {
+	for err == nil && !slices.ContainsFunc(status.Cluster.Workers, ours) && procs.Alive(ctx, worker.Process.Pid) && pause.For(ctx, 50*time.Millisecond) {
 		status, err = f.Status(ctx)
 	}
 	if err == nil && slices.ContainsFunc(status.Cluster.Workers, ours) {
@@ -51,7 +52,7 @@ func (f *Fleet) leave(ctx context.Context) error {
 	if err != nil {
 		ending = syscall.SIGKILL
 	}
-	return cmp.Or(err, errors.Join(f.worker.Process.Signal(ending), f.worker.Wait()))
+	return cmp.Or(err, errors.Join(f.worker.Process.Signal(ending), f.worker.Wait(), launch.DismissSteward(ctx, f.Home)))
 }
 
 func (f *Fleet) withdraw(ctx context.Context) error {

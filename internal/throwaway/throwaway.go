@@ -52,8 +52,8 @@ func With(ctx context.Context, plan Plan, use func(*Fleet) error) (err error) {
 	}
 	defer func() { err = errors.Join(err, os.RemoveAll(root)) }()
 	// Runs name their project by its real path.
-	if real, err := filepath.EvalSymlinks(root); err == nil {
-		root = real
+	if resolved, err := filepath.EvalSymlinks(root); err == nil {
+		root = resolved
 	}
 	f := &Fleet{root: root, Home: home.Dir(filepath.Join(root, "agent")), Checkout: filepath.Join(root, "project")}
 	if f.Model, err = scripted.Start(plan.Script); err != nil {
@@ -117,7 +117,7 @@ func (f *Fleet) End(ctx context.Context) (left int, err error) {
 	} else {
 		_, err = f.Stop(ctx, schemas.StopCancel)
 	}
-	if refusal, ok := errors.AsType[*schemas.Error](err); ok && refusal.Code == schemas.DaemonStopped {
+	if schemas.CodeOf(err) == schemas.DaemonStopped {
 		err = nil
 	}
 	ours := procs.Marker(home.Variable + "=" + string(f.Home))

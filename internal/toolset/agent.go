@@ -133,3 +133,10 @@ func lifecycleEvent(run *schemas.Run, now time.Time) object {
 	}
 	return event
 }
+
+// Scheduled is what a model is told of a schedule that it has added.
+func Scheduled(s schemas.Schedule) string {
+	said := fmt.Sprintf("Scheduled %s (%s), first at %s. Each result will be delivered to you.\nIt goes on without this conversation, until `pifleet schedule rm %[1]s`.",
+		s.ID, s.When, time.UnixMilli(s.NextAt).UTC().Format(time.RFC3339))
+	return strings.Join(append([]string{said}, s.Warnings...), "\nWarning: ")
+}

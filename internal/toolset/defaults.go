@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strconv"
 
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/roles"
@@ -57,6 +58,11 @@ func Complete(call schemas.SpawnRequest, role roles.Role, settings config.Config
 // Session describes the Pi session for a completed call.
 func Session(call schemas.SpawnRequest, role roles.Role, settings config.Config) wire.Session {
 	session := role.Session(call.Isolated)
+	session.Extensions.Only = session.Extensions.Only || !settings.ChildExtensions
+	// Permission extensions read this tag to apply a policy for each role.
+	if call.Toolset == schemas.ToolsetAgent {
+		session.Prompt += "\n\n<active_agent name=" + strconv.Quote(role.Name) + "/>"
+	}
 	role.Route(&session, call, settings.Rung(role.Name, cmp.Or(call.Difficulty, schemas.DefaultDifficulty)))
 	session.MaxTurns, session.GraceTurns, session.StallTimeoutMs = call.MaxTurns, settings.GraceTurns, settings.StallTimeoutMs
 	return session

@@ -35,5 +35,5 @@ func Listing(catalog roles.Catalog, definitions []schemas.Workflow) string {
 }
 
 func item(name, description string) string {
-	return strings.TrimSuffix("- "+text.Line(name, 80)+": "+text.Line(description, 200), ": ")
+	return strings.TrimSuffix("- "+text.Line(name, 80)+": "+text.Line(description, 1000), ": ")
 }

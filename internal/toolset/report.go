@@ -195,3 +195,15 @@ func TranscriptTail(view schemas.View, run *schemas.Run, verbose bool) (bytes, l
 		return 0, 0
 	}
 }
+
+// Listed is how many runs a list shows.
+func Listed(set schemas.Toolset, kind schemas.Kind) int {
+	switch {
+	case kind == schemas.KindWorkflow:
+		return 50
+	case set == schemas.ToolsetSpawn:
+		return 64
+	default:
+		return 30
+	}
+}

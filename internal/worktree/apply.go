@@ -11,7 +11,6 @@ import (
 	"strings"
 
 	"github.com/pifleet/pifleet/internal/text"
-	"github.com/pifleet/pifleet/schemas"
 )
 
 // Patch is a run's changes.
@@ -41,14 +40,14 @@ type Conflict struct {
 	Reason string `json:"reason,omitempty"`
 }
 
-// Target returns the checkout around dir if that has a worktree's base commit, and otherwise the one that it was made from.
-func Target(ctx context.Context, git Git, dir string, from schemas.Worktree) string {
+// Holding returns the checkout around dir if that has the commit, and otherwise "".
+func Holding(ctx context.Context, git Git, dir, commit string) string {
 	here, err := git.in(dir).run(ctx, "rev-parse", "--show-toplevel")
 	if err == nil {
-		_, err = git.in(dir).run(ctx, "cat-file", "-e", from.Base)
+		_, err = git.in(dir).run(ctx, "cat-file", "-e", commit)
 	}
 	if err != nil {
-		return from.Checkout
+		return ""
 	}
 	return here
 }

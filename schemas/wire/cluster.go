@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/parentpipe"
 )
 
 // MachineAt is where one of a machine's processes does what needs that machine's files.
@@ -160,9 +161,9 @@ type Audit struct {
 
 // Account is what a machine's marker files must say.
 type Account struct {
-	Unfinished int                            `json:"unfinished"`
-	Owners     []string                       `json:"owners"`
-	News       map[string]schemas.ProjectNews `json:"news"`
+	Unfinished int                               `json:"unfinished"`
+	Owners     []string                          `json:"owners"`
+	News       map[string]parentpipe.ProjectNews `json:"news"`
 	// Unneeded holds those of the Audit's Envs that no run has.
 	Unneeded []string `json:"unneeded"`
 }

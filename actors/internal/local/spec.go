@@ -1,8 +1,6 @@
 package local
 
 import (
-	"errors"
-	"io/fs"
 	"os"
 
 	"github.com/pifleet/pifleet/internal/envfile"
@@ -24,13 +22,4 @@ func SharedHost(dir home.Dir, launch wire.Launch, project string) (HostSpec, *sc
 	}
 	command, failure := pi.Find(override, launch.Pi, env)
 	return HostSpec{Command: command, Env: env, Dir: project}, failure
-}
-
-// CheckDirectory says why a run cannot work in dir, if it cannot.
-func CheckDirectory(dir string) *schemas.Error {
-	_, err := os.Stat(dir + "/.")
-	if named, ok := errors.AsType[*fs.PathError](err); ok {
-		return schemas.Errorf(schemas.BadDirectory, "cannot work in %s: %v; give a directory that exists", dir, named.Err)
-	}
-	return nil
 }

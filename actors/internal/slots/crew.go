@@ -18,8 +18,8 @@ type crew struct {
 	busy    map[string]int
 }
 
-// fits reports whether a worker could take a run, had it a free slot.
-func fits(w wire.Capacity, p wire.Placement) bool {
+// Fits reports whether a worker could take a run, had it a free slot.
+func Fits(w wire.Capacity, p wire.Placement) bool {
 	if p.On != "" {
 		return w.Name == p.On
 	}
@@ -49,7 +49,7 @@ func (c *crew) choose(p wire.Placement) (name string) {
 		if w.Draining {
 			merit = 1
 		}
-		if free > 0 && merit > best && fits(w, p) {
+		if free > 0 && merit > best && Fits(w, p) {
 			name, best = w.Name, merit
 		}
 	}
@@ -63,7 +63,7 @@ func (c *crew) lack(p wire.Placement) string {
 	}
 	labels := text.Labels(p.Labels)
 	switch {
-	case some(fits):
+	case some(Fits):
 		return ""
 	case p.On != "":
 		return "its worker " + p.On + " is silent"
@@ -72,7 +72,7 @@ func (c *crew) lack(p wire.Placement) string {
 	case p.Only != "":
 		return fmt.Sprintf("no worker is on %s, which has its files; run `pifleet worker` there", p.Only)
 	case len(p.Unfit) > 0:
-		return fmt.Sprintf("no worker can fetch its commit (tried: %s); push it, or run `pifleet worker` on %s", strings.Join(p.Unfit, ", "), p.Machine)
+		return fmt.Sprintf("no worker can fetch its commit and start it (tried: %s); push it, or run `pifleet worker` on %s", strings.Join(p.Unfit, ", "), p.Machine)
 	case labels != "" && !some(hasLabels):
 		return fmt.Sprintf("no worker has %s; start one with `pifleet worker --label`", labels)
 	default:

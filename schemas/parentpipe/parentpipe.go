@@ -1,11 +1,14 @@
-package schemas
+// Package parentpipe defines what the binary tells the extension in the user's Pi. The two are installed together.
+package parentpipe
+
+import "github.com/pifleet/pifleet/schemas"
 
 // Setup is what `pifleet setup` tells the Pi extension, without a daemon.
 type Setup struct {
-	Version    string     `json:"version"`
-	Toolsets   []Toolset  `json:"toolsets"`
-	ShowStatus bool       `json:"showStatus"`
-	Widget     WidgetMode `json:"widget"`
+	Version    string             `json:"version"`
+	Toolsets   []schemas.Toolset  `json:"toolsets"`
+	ShowStatus bool               `json:"showStatus"`
+	Widget     schemas.WidgetMode `json:"widget"`
 	// Project is the root of the conversation's project.
 	Project string `json:"project"`
 	// CancelOnExit is the config's onParentExit.
@@ -17,8 +20,8 @@ type Setup struct {
 	// RolesWantContext says that a spawn needs the conversation even if it does not ask for it.
 	RolesWantContext bool `json:"rolesWantContext"`
 	// Roles holds those that a mention can start, and Mentions says whether there are mentions.
-	Roles    []Handle `json:"roles"`
-	Mentions bool     `json:"mentions"`
+	Roles    []schemas.Handle `json:"roles"`
+	Mentions bool             `json:"mentions"`
 	// Settings are for other extensions, under the names that they know.
 	Settings map[string]any `json:"settings"`
 	// OwnersDir holds a file, named by the SHA-256 of its id, for each owner
@@ -37,44 +40,17 @@ type Ladders struct {
 
 // LadderFile holds the ladders that one config file sets, by role in lower case.
 type LadderFile struct {
-	Scope   AgentScope        `json:"scope"`
-	Path    string            `json:"path"`
-	Ladders map[string][]Rung `json:"ladders"`
+	Scope   schemas.AgentScope        `json:"scope"`
+	Path    string                    `json:"path"`
+	Ladders map[string][]schemas.Rung `json:"ladders"`
 }
 
 // LadderChange saves a role's ladder or, without one, removes it.
 type LadderChange struct {
-	Scope  AgentScope `json:"scope"`
-	Role   string     `json:"role"`
-	Ladder []Rung     `json:"ladder,omitempty"`
+	Scope  schemas.AgentScope `json:"scope"`
+	Role   string             `json:"role"`
+	Ladder []schemas.Rung     `json:"ladder,omitempty"`
 }
-
-// Checkup is the result of `pifleet doctor`.
-type Checkup struct {
-	OK     bool    `json:"ok"`
-	Checks []Check `json:"checks"`
-}
-
-// Check is one finding. Unless its status is ok it has a fix.
-type Check struct {
-	Name   string `json:"name"`
-	Status Health `json:"status"`
-	Detail string `json:"detail"`
-	Fix    string `json:"fix,omitempty"`
-}
-
-// Health is the status of a Check.
-type Health string
-
-// The statuses. Only Fail means that runs cannot work as configured.
-const (
-	OK   Health = "ok"
-	Warn Health = "warn"
-	Fail Health = "fail"
-)
-
-// Values lists every status.
-func (Health) Values() []string { return values(OK, Warn, Fail) }
 
 // ProjectNews is one line about a project's undelivered results.
 type ProjectNews struct {
