@@ -4,7 +4,7 @@ RUN := PATH="$(TOOLS):$$PATH"
 NPM_BIN := extension/node_modules/.bin
 NATS_VERSION := v0.5.0
 LINT_VERSION := v2.15.0
-OLDEST_PI := 1.0.3
+OLDEST_PI = $(shell sed -n 's/^const oldest = "\(.*\)"/\1/p' internal/pi/pi.go)
 
 NODE := .tools/bin/node
 PI := .tools/pi.done

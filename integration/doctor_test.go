@@ -10,7 +10,7 @@ import (
 
 func TestDoctorNamesEachFaultWithItsFix(t *testing.T) {
 	w := newWorld(t)
-	wantContains(t, w.pifleet("doctor").succeeds(), "ok    pi        1.10.0", "not installed", "pifleet install", "not running", "git version", "2 with credentials")
+	wantContains(t, w.pifleet("doctor").succeeds(), "ok    pi        "+piVersion, "not installed", "pifleet install", "not running", "git version", "2 with credentials")
 	_, err := os.Stat(w.agent.Log())
 	wantEqual(t, "it started no daemon", os.IsNotExist(err), true)
 

@@ -17,7 +17,7 @@ func TestRunThatCannotStartFailsWithTheCause(t *testing.T) {
 	w.write(w.root+"/crashing-pi", "#!/bin/sh\necho 'cannot load libnode' >&2; exit 3")
 	w.write(w.root+"/ancient-pi", "#!/bin/sh\n[ \"$1\" = --version ] && echo 0.50.2 || exit 1")
 	// Real Pi takes its version from the package folder that it is pointed to.
-	w.write(w.root+"/old/package.json", `{"name": "@earendil-works/pi-coding-agent", "version": "0.84.2"}`)
+	w.write(w.root+"/old/package.json", `{"name": "@earendil-works/pi-coding-agent", "version": "1.0.3"}`)
 	check(t, os.Symlink(must(filepath.Abs("../extension/node_modules/@earendil-works/pi-coding-agent/dist")), w.root+"/old/dist"))
 
 	for _, c := range []struct {
@@ -33,7 +33,7 @@ func TestRunThatCannotStartFailsWithTheCause(t *testing.T) {
 		{env: "PI_SUBAGENTS_PI_BIN=/no/pi", code: schemas.PiNotFound, says: []string{"/no/pi"}},
 		{env: "PI_SUBAGENTS_PI_BIN=" + w.root + "/crashing-pi", code: schemas.HostDied, says: []string{"exit status 3", "cannot load libnode"}},
 		{env: "PI_SUBAGENTS_PI_BIN=" + w.root + "/ancient-pi", code: schemas.PiTooOld, says: []string{"0.50.2", "pi update"}},
-		{env: "PI_PACKAGE_DIR=" + w.root + "/old", code: schemas.PiTooOld, says: []string{"0.84.2"}},
+		{env: "PI_PACKAGE_DIR=" + w.root + "/old", code: schemas.PiTooOld, says: []string{"1.0.3"}},
 	} {
 		ended := w.pifleet("run", cmp.Or(c.flag, "--json"), "--json", "say hi").with(cmp.Or(c.env, "UNUSED=")).exits(1)
 		run := decode[schemas.Run](t, ended)

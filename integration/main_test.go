@@ -4,6 +4,7 @@ package integration
 
 import (
 	"cmp"
+	"context"
 	"flag"
 	"fmt"
 	"os"
@@ -14,6 +15,9 @@ import (
 	"testing"
 
 	"go.uber.org/goleak"
+	"golang.org/x/mod/semver"
+
+	"github.com/pifleet/pifleet/internal/pi"
 )
 
 // tools is the folder that `make setup` fills; binary is pifleet, built for these tests.
@@ -23,6 +27,11 @@ var otherPi = flag.String("pi", "", "a Pi to test in place of the pinned one")
 
 // piPath is the Pi under test. It lies beside binary, and so comes first on a world's PATH.
 func piPath() string { return filepath.Join(filepath.Dir(binary), "pi") }
+
+var piVersion string
+
+// piBooksUsage reports whether the Pi under test lets an extension add to the session's cost.
+func piBooksUsage() bool { return semver.Compare("v"+piVersion, "v1.8.0") >= 0 }
 
 func TestMain(m *testing.M) {
 	flag.Parse()
@@ -55,7 +64,11 @@ func prepare(dir string) (err error) {
 			return fmt.Errorf("build %s: %w\n%s", args, err, said)
 		}
 	}
-	return os.Symlink(cmp.Or(*otherPi, tools+"/bin/pi"), piPath())
+	if err := os.Symlink(cmp.Or(*otherPi, tools+"/bin/pi"), piPath()); err != nil {
+		return err
+	}
+	piVersion, err = pi.Version(context.Background(), []string{tools + "/bin/node", piPath()}, []string{"HOME=" + dir})
+	return err
 }
 
 func raceEnabled() bool {

@@ -154,7 +154,7 @@ func (w *world) wantDeliveredOnce(owner string, answers ...string) {
 		wantEqual(w.t, "deliveries of "+brief(answer), strings.Count(heard.String(), answer), 1)
 	}
 	for _, run := range w.runs("--owner", owner) {
-		if run.StepID == "" && run.Depth == 0 {
+		if run.StepID == "" && run.Depth == 0 && piBooksUsage() {
 			spent += run.Usage.Cost
 		}
 	}

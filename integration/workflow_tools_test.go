@@ -72,7 +72,10 @@ func TestWorkflowCommandsInPi(t *testing.T) {
 	term.enter("/workflow-status theirs")
 	term.shows("Not finished")
 	gate.open()
-	term.shows("✓ succeeded", "1/1 steps", "$0.02")
+	term.shows("✓ succeeded", "1/1 steps")
+	if piBooksUsage() {
+		term.shows("$0.02")
+	}
 	term.tmux("send-keys", "C-d")
 	w.wantDeliveredOnce("owner", "got-twosucceeded", "mine cancelled")
 }

@@ -19,8 +19,9 @@ import (
 // Variable names the Pi executable to use instead of the caller's.
 const Variable = "PI_SUBAGENTS_PI_BIN"
 
-// oldest is the version that `make test-oldest` tests.
-const oldest = "1.0.3"
+// oldest is the version that `make test-oldest` tests. The first 1.x releases
+// ignore patterns among denied tools, and so would give a child more than its role does.
+const oldest = "1.3.0"
 
 // Find returns the command that starts Pi: the override, else the caller's own, else pi on the PATH in env.
 func Find(override string, callers, env []string) ([]string, *schemas.Error) {
