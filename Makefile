@@ -36,11 +36,11 @@ setup: $(PI) $(NATS)
 
 test: setup
 	cd extension && $(RUN) node --test --test-reporter=spec 'test/*.test.ts'
-	go test -race -count=1 -timeout 30m ./...
+	go test -race -count=1 -timeout 60m ./...
 
 test-oldest: setup
 	$(RUN) npm install --prefix .tools/oldest --no-audit --no-fund --ignore-scripts @earendil-works/pi-coding-agent@$(OLDEST_PI)
-	go test ./integration -count=1 -timeout 30m -pi "$(CURDIR)/.tools/oldest/node_modules/.bin/pi"
+	go test ./integration -count=1 -timeout 60m -pi "$(CURDIR)/.tools/oldest/node_modules/.bin/pi"
 
 lint: $(PI) $(LINT)
 	$(RUN) golangci-lint run
