@@ -146,10 +146,15 @@ func TestSecondSignalHandsRunsToAnotherMachine(t *testing.T) {
 	server, jobs := m.server.worker(), m.server.jobs("busy")
 	run := w.spawn("--worktree", "busy")
 	pids := jobs()
+	abroad := "subagents/worktrees/" + run.ID
+	must(os.Stat(m.server.agent.Path(abroad)))
+	w.pifleet("diff", run.ID).exits(2, abroad+" on "+m.server.name())
+	wantContains(t, w.pifleet("show", run.ID).succeeds(), abroad+" on "+m.server.name())
 	wantEqual(t, "exit code", server.end(syscall.SIGTERM, syscall.SIGINT), 0)
 	w.wantGone(pids...)
 	w.worker()
 	wantContains(t, w.ask("wait", run).Output, "Your work was interrupted")
+	wantContains(t, w.pifleet("show", run.ID).succeeds(), run.Worktree.Path)
 	wantContains(t, w.pifleet("diff", run.ID).succeeds(), "pids")
 }
 
@@ -234,7 +239,11 @@ func TestClusterRefusesWhatIsUnsafeOrAbsent(t *testing.T) {
 	s.machine("controller").controller()
 	s.machine("observer").pifleet("ls").exits(2, "an operator's credentials")
 	wantLacks(t, s.machine("stranger").pifleet("ls").exits(2, "Authorization").stderr, "secret-")
-	s.machine("worker").pifleet("stop").exits(2, "Permissions Violation")
+	worker := s.machine("worker")
+	worker.pifleet("stop").exits(2, "Permissions Violation")
+	worker.pifleet("serve").exits(2, "a controller's credentials")
+	// A violation in a log otherwise fails the test.
+	check(t, os.Remove(worker.agent.Log()))
 	wantContains(t, operator.shell(`eval "$(pifleet env --operator)"; nats req pifleet.api.v1.status '{}'`).succeeds(), `"leader"`)
 	wantLacks(t, operator.pifleet("env").succeeds()+operator.pifleet("status", "--json").succeeds()+operator.pifleet("doctor").wait().stdout, "secret-")
 }

@@ -36,7 +36,7 @@ func (s *Service) patch(ctx context.Context, request schemas.ReadRequest) (schem
 	case run.Worktree == nil:
 		return schemas.Chunk{}, schemas.Errorf(schemas.WrongState, "the run %s had no worktree, so it has no patch; any changes are in %s itself", run.ID, run.Cwd)
 	case !run.State.Settled():
-		return schemas.Chunk{}, schemas.Errorf(schemas.WrongState, "the run %s is still %s; wait for it, or look in %s", run.ID, run.State, run.Worktree.Path)
+		return schemas.Chunk{}, schemas.Errorf(schemas.WrongState, "the run %s is still %s; wait for it, or look in %s", run.ID, run.State, text.Worktree(&run))
 	}
 	return s.readGeneration(ctx, &run, request, artifacts.Patch)
 }

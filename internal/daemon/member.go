@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"time"
 
@@ -81,12 +80,9 @@ func attend(ctx context.Context, options Options, server *config.NATS, controls 
 	}
 	m.env = fleetenv.Env{
 		Home: m.Home, Config: &config.Reader{Home: m.Home}, Scope: scope.Seat(seat.Number), Bridge: bridge.New(m.conn, m.Log), Worktrees: &worktree.Locks{}, Log: m.Log,
-		Member: fleetenv.Member{Seat: machine, Payload: int(m.conn.MaxPayload()), Offer: wire.Offer{
+		Member: fleetenv.Member{Seat: wire.Seat(machine, seat.Number), Payload: int(m.conn.MaxPayload()), Offer: wire.Offer{
 			Machine: machine, Slots: m.Slots, Labels: m.Labels, Private: m.Private, Controls: controls, PID: os.Getpid(), Version: build.Version,
 		}},
-	}
-	if seat.Number > 1 {
-		m.env.Seat = fmt.Sprint(machine, "_", seat.Number)
 	}
 	seat.Clear(func(number int) {
 		m.env.Sweep(ctx, scope.Seat(number).All())
@@ -160,6 +156,8 @@ func (m *member) openStore(ctx context.Context) error {
 			return ctx.Err()
 		case absent && m.OnDemand:
 			return cluster.NoController(m.server)
+		case m.env.Controls && errors.Is(err, nats.ErrPermissionViolation):
+			return schemas.Errorf(schemas.BadConfig, "%v; use a controller's credentials for %s, or run `pifleet worker` with these", err, m.server.Address())
 		case !absent:
 			return schemas.Errorf(schemas.BadConfig, "cannot open the fleet's store at %s: %v; check that server's JetStream, this user's permissions, and nats.replicas", m.server.Address(), err)
 		}

@@ -96,7 +96,7 @@ func (s *Screen) Details(run *schemas.Run, now time.Time) []string {
 		model += ", answering as " + run.ResponseModel
 	}
 	if run.Worktree != nil {
-		worktree = fmt.Sprintf("%s, from %.12s", run.Worktree.Path, run.Worktree.Base)
+		worktree = fmt.Sprintf("%s, from %.12s", text.Worktree(run), run.Worktree.Base)
 	}
 	worker := ""
 	if run.Machine != "" {

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/pifleet/pifleet/schemas"
+	"github.com/pifleet/pifleet/schemas/wire"
 )
 
 // Title is the run's title or, without one, its task's opening words.
@@ -56,6 +57,14 @@ func Changes(run *schemas.Run) string {
 	default:
 		return fmt.Sprintf("Its changes (%s) are not merged; `pifleet apply %s` applies %s", Diffstat(*run.Changes), run.ID, run.PatchArtifact)
 	}
+}
+
+// Worktree says where a run's worktree is. Its path holds only on its caller's machine.
+func Worktree(run *schemas.Run) string {
+	if machine := wire.MachineOf(run.Worker); run.Machine != "" && machine != "" && machine != run.Machine {
+		return fmt.Sprintf("subagents/worktrees/%s on %s", run.ID, machine)
+	}
+	return run.Worktree.Path
 }
 
 // Diffstat is the size of a patch, as in "2 files, +10 -3".

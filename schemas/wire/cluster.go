@@ -3,6 +3,7 @@ package wire
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/pifleet/pifleet/schemas"
@@ -12,7 +13,21 @@ import (
 // MachineAt is where one of a machine's processes does what needs that machine's files.
 func MachineAt(machine string) Address { return Address("pifleet.actor.machine-" + machine) }
 
-// ConductorOf is the name of a seat's conductor. A seat is one process of a machine, and its worker has its name.
+// Seat names one process of a machine, and its worker. The first has the machine's own name.
+func Seat(machine string, number int) string {
+	if number == 1 {
+		return machine
+	}
+	return machine + "_" + strconv.Itoa(number)
+}
+
+// MachineOf returns a seat's machine.
+func MachineOf(seat string) string {
+	machine, _, _ := strings.Cut(seat, "_")
+	return machine
+}
+
+// ConductorOf is the name of a seat's conductor.
 func ConductorOf(seat string) string { return Conductor + "@" + seat }
 
 // SeatOf returns the seat of a worker or a conductor.
