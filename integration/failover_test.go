@@ -13,13 +13,14 @@ import (
 
 	"github.com/nats-io/nats.go"
 	"github.com/nats-io/nats.go/jetstream"
+	"golang.org/x/sync/errgroup"
+
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/scripted"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
-	"golang.org/x/sync/errgroup"
 )
 
 // TestClusterLosesAndDoublesNothing does not run beside the others, as it fills two cores by itself.
