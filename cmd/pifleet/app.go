@@ -54,10 +54,10 @@ func (a *app) print(data any, lines ...string) error {
 	return encoder.Encode(data)
 }
 
-// warn prints each warning once.
+// warn prints each warning once, and no empty one.
 func (a *app) warn(warnings ...string) {
 	for _, warning := range warnings {
-		if !slices.Contains(a.warned, warning) {
+		if warning != "" && !slices.Contains(a.warned, warning) {
 			a.warned = append(a.warned, warning)
 			a.err.Print("warning: " + text.Printable(warning))
 		}

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/pifleet/pifleet/bus"
+	"github.com/pifleet/pifleet/internal/doctor"
 	"github.com/pifleet/pifleet/internal/text"
 )
 
@@ -25,7 +26,7 @@ func (a *app) statusCmd() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer a.warn(status.Warnings...)
+			defer a.warn(append(status.Warnings, doctor.Skew(&status))...)
 			up := text.Duration(time.Since(time.UnixMilli(status.StartedAt)))
 			spent := text.Cost(status.SpentToday) + " today"
 			if status.MaxCostPerDay > 0 {

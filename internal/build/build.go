@@ -6,7 +6,8 @@ import (
 	"runtime/debug"
 )
 
-const release = "0.1.0"
+// release is a variable so that the linker's -X can set it.
+var release = "0.1.0"
 
 // Version is pifleet's semantic version. It has the commit, so that any upgrade shows.
 var Version = func() string {

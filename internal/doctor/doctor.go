@@ -13,7 +13,6 @@ import (
 
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/extension"
-	"github.com/pifleet/pifleet/internal/build"
 	"github.com/pifleet/pifleet/internal/config"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
@@ -116,8 +115,8 @@ func (e *exam) daemon(ctx context.Context) {
 		e.ok("not running, and starts when it is needed")
 	case err != nil:
 		e.found(schemas.Fail, fmt.Sprintf("it cannot be reached: %v", err), "see "+e.dir.Log())
-	case status.Version != build.Version:
-		e.found(schemas.Warn, fmt.Sprintf("it is version %s and this binary %s", status.Version, build.Version), "run `pifleet stop --wait` to replace it")
+	case Skew(&status) != "":
+		e.said(schemas.Warn, Skew(&status), "")
 	case status.MaxCostPerDay > 0 && status.SpentToday >= status.MaxCostPerDay:
 		e.found(schemas.Warn, "today's spending limit is reached, so nothing starts", "raise maxCostPerDay or wait for midnight")
 	case status.Cluster != nil && !slices.ContainsFunc(status.Cluster.Workers, func(w schemas.Worker) bool { return w.Machine == fleet.Machine() }):

@@ -1,0 +1,29 @@
+package integration
+
+import (
+	"fmt"
+	"os/exec"
+	"testing"
+
+	"github.com/pifleet/pifleet/schemas"
+)
+
+func TestUpgradeSaysThatTheOldDaemonGoesOnAndKeepsItsRuns(t *testing.T) {
+	w := newWorld(t)
+	old := w.root + "/old/pifleet"
+	build := exec.Command("go", "build", fmt.Sprint("-race=", raceEnabled()), "-o", old,
+		"-ldflags", "-X github.com/pifleet/pifleet/internal/build.release=0.0.1", "../cmd/pifleet")
+	if said, err := build.CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, said)
+	}
+	wantLacks(t, w.exec(old, "install").exits(0).stderr, "warning")
+	run := decode[schemas.Run](t, w.exec(old, "run", "--json", "say before").exits(0))
+
+	w.pifleet("install").exits(0, "the daemon is version 0.0.1", "pifleet stop --wait")
+	w.pifleet("status").exits(0, "the daemon is version 0.0.1", "pifleet stop --wait")
+	wantContains(t, w.pifleet("doctor").succeeds(), "the daemon is version 0.0.1", "fix: run `pifleet stop --wait`")
+
+	w.pifleet("stop", "--wait").succeeds()
+	wantLacks(t, w.pifleet("status").exits(0).stderr+w.pifleet("install").exits(0).stderr, "warning")
+	wantAnswer(t, w.ask("wait", run), "before")
+}
