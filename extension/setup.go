@@ -39,7 +39,7 @@ func Setup(dir home.Dir, caller schemas.Caller) parentpipe.Setup {
 		definitions = nil
 	}
 	return parentpipe.Setup{
-		Version: build.Version, Toolsets: standing.Toolsets, ShowStatus: standing.ShowStatus, Widget: standing.Widget, Project: standing.Root,
+		Toolsets: standing.Toolsets, ShowStatus: standing.ShowStatus, Widget: standing.Widget, Project: standing.Root,
 		CancelOnExit: standing.OnParentExit == config.ExitCancel, Guidance: toolset.Guidance(catalog, definitions), PreviewWorkflows: standing.PreviewWorkflows,
 		RolesWantContext: slices.ContainsFunc(catalog.Sorted(), func(r roles.Role) bool { return r.Context == schemas.ContextSummary }),
 		Roles:            toolset.RoleHandles(catalog), Mentions: standing.Mentions != config.MentionsOff,

@@ -9,6 +9,7 @@ import (
 
 	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/cluster"
+	"github.com/pifleet/pifleet/internal/doctor"
 	"github.com/pifleet/pifleet/internal/home"
 	"github.com/pifleet/pifleet/internal/launch"
 	"github.com/pifleet/pifleet/schemas/parentpipe"
@@ -32,6 +33,10 @@ func (a *app) connectCmd() *cobra.Command {
 			}
 			if err != nil {
 				return err
+			}
+			// A cluster's client reconnects in a failover, when nobody would answer.
+			if c.Machine == "" || !reconnect {
+				c.Warning = doctor.FindSkew(cmd.Context())
 			}
 			return a.print(c)
 		},

@@ -1,12 +1,8 @@
 package main
 
 import (
-	"context"
-	"time"
-
 	"github.com/spf13/cobra"
 
-	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/extension"
 	"github.com/pifleet/pifleet/internal/doctor"
 	"github.com/pifleet/pifleet/internal/home"
@@ -27,23 +23,9 @@ func (a *app) installCmd() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			defer a.warnOfSkew(cmd.Context())
+			defer a.warn(doctor.FindSkew(cmd.Context()))
 			return a.print(installed, "Installed the extension in "+installed.Path+".", "Start Pi, or type /reload in it, and ask it to use a subagent.")
 		},
-	}
-}
-
-// warnOfSkew tells one who upgrades that the old daemon goes on. It starts none.
-func (a *app) warnOfSkew(ctx context.Context) {
-	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
-	defer cancel()
-	fleet, err := bus.Connect(ctx, bus.Options{NoStart: true})
-	if err != nil {
-		return
-	}
-	defer fleet.Close()
-	if status, err := fleet.Status(ctx); err == nil {
-		a.warn(doctor.Skew(&status))
 	}
 }
 

@@ -113,6 +113,7 @@ export interface Connection {
   user: string;
   password: string;
   envDir: string;
+  warning?: string;
   machine?: string;
   creds?: string;
   tls?: boolean;
@@ -581,7 +582,6 @@ export interface Setback {
 }
 
 export interface Setup {
-  version: string;
   toolsets: Toolset[];
   showStatus: boolean;
   widget: WidgetMode;

@@ -49,7 +49,6 @@ export function pifleetAs<T>(caller: Caller, ...args: string[]): Promise<T> {
 /** Never fails: without the binary the default tools are still there, and each call names the fix. */
 export function askSetup(caller: Caller): Promise<Setup> {
   return pifleetAs<Setup>(caller, "setup").catch((error: Error) => ({
-    version: "",
     toolsets: ["run"],
     showStatus: false,
     widget: "off",

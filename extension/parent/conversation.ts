@@ -71,13 +71,7 @@ export class Conversation {
     this.#setup = setup;
     this.trust = new Trust(ctx, setup);
     this.#me = { owner: ctx.sessionManager.getSessionId(), terminal: randomUUID() };
-    this.fleet = new Fleet(async () => {
-      const { version } = await this.fleet.request("status", {}).catch(() => setup);
-      if (version === setup.version || this.closing) return;
-      warn(
-        `the daemon is version ${version} and the binary ${setup.version}; run \`pifleet stop --wait\` to replace it`,
-      );
-    });
+    this.fleet = new Fleet((text) => this.closing || warn(text));
     const lost = ({ message }: Error) => warn(`cannot follow this conversation's subagents for now: ${message}`);
     this.inbox = new Inbox(pi, ctx, this.fleet, this.#me, { news, lost });
   }

@@ -23,7 +23,6 @@ interface Verbs {
   schedule: [api.ScheduleRequest, api.Schedule];
   schedules: [api.SchedulesRequest, api.Schedules];
   handles: [api.HandlesRequest, api.Handles];
-  status: [api.StatusRequest, api.Status];
 }
 
 const REPLY_MS = 60_000;
@@ -40,12 +39,12 @@ export class Fleet {
   /** Hears the whole fleet's events while there is a connection. */
   hear: (event: api.FleetEvent) => void = () => {};
 
-  readonly #linked: () => void;
+  readonly #warn: (text: string) => void;
   #link: Promise<Link> | undefined;
   #closed = false;
 
-  constructor(linked: () => void) {
-    this.#linked = linked;
+  constructor(warn: (text: string) => void) {
+    this.#warn = warn;
   }
 
   get connected(): boolean {
@@ -90,11 +89,11 @@ export class Fleet {
     };
     if (!this.#link) {
       this.#link = link(purpose);
-      this.#link.then(({ nats }) => {
+      this.#link.then(({ nats, warning }) => {
         nats.subscribe("pifleet.events.v1.*.run.*", {
           callback: (error, event) => void (error || this.hear(event.json())),
         });
-        this.#linked();
+        if (warning) this.#warn(warning);
         return nats.closed().then(forget, forget);
       }, forget);
     }

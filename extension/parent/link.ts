@@ -8,6 +8,7 @@ export type Site = Pick<Connection, "envDir" | "machine">;
 
 export interface Link extends Site {
   nats: NatsConnection;
+  warning: string | undefined;
 }
 
 const SILENCE_MS = 5000;
@@ -34,7 +35,7 @@ export async function link(purpose: "start" | "reconnect"): Promise<Link> {
         noAsyncTraces: true,
       });
       if (way.machine) closeWithLeader(nats);
-      return { envDir: way.envDir, machine: way.machine, nats };
+      return { envDir: way.envDir, machine: way.machine, warning: way.warning, nats };
     } catch (error) {
       failure = error;
     }

@@ -1,8 +1,11 @@
 package doctor
 
 import (
+	"context"
 	"fmt"
+	"time"
 
+	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/build"
 	"github.com/pifleet/pifleet/schemas"
 )
@@ -17,4 +20,20 @@ func Skew(status *schemas.Status) string {
 	default:
 		return fmt.Sprintf("the daemon is version %s and this binary %s; run `pifleet stop --wait` to replace it", status.Version, build.Version)
 	}
+}
+
+// FindSkew is Skew for a fleet that answers promptly, and otherwise "". It starts no daemon.
+func FindSkew(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
+	defer cancel()
+	fleet, err := bus.Connect(ctx, bus.Options{NoStart: true})
+	if err != nil {
+		return ""
+	}
+	defer fleet.Close()
+	status, err := fleet.Status(ctx)
+	if err != nil {
+		return ""
+	}
+	return Skew(&status)
 }

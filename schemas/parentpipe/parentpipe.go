@@ -5,7 +5,6 @@ import "github.com/pifleet/pifleet/schemas"
 
 // Setup is what `pifleet setup` tells the Pi extension, without a daemon.
 type Setup struct {
-	Version    string             `json:"version"`
 	Toolsets   []schemas.Toolset  `json:"toolsets"`
 	ShowStatus bool               `json:"showStatus"`
 	Widget     schemas.WidgetMode `json:"widget"`
@@ -66,6 +65,8 @@ type Connection struct {
 	User     string `json:"user"`
 	Password string `json:"password"`
 	EnvDir   string `json:"envDir"`
+	// Warning is for the user, about a daemon of another version.
+	Warning string `json:"warning,omitempty"`
 	// The rest is for a cluster. URL is then a list, with commas, and a User without a Password is a token.
 	Machine string `json:"machine,omitempty"`
 	Creds   string `json:"creds,omitempty"`
