@@ -182,9 +182,6 @@ func TestConflictsAndMismatchesNameTheirFix(t *testing.T) {
 	record := w.agent.Path("extensions", "pifleet", "pifleet.json")
 	w.write(record, strings.Replace(w.read(record), `"sources": "`, `"sources": "older`, 1))
 	w.pi("-p", "say hi").exits(0, `the "agent" tools are off`, "probe.ts provides Agent", "remove that extension", "run `pifleet install`")
-	w.write(w.root+"/newer", "#!/bin/sh\npifleet \"$@\" | sed 's/\"version\": *\"[^\"]*\"/\"version\":\"9.9.9\"/'")
-	w.write(record, `{"binary": "`+w.root+`/newer"}`)
-	w.pi("-p", doing(inBackground("child", "say done"))).exits(0, "the binary 9.9.9", "pifleet stop --wait")
 	offered := w.asked("say hi")[0].Tools
 	wantEqual(t, "offered", []bool{slices.Contains(offered, "subagent_run"), slices.Contains(offered, "steer_subagent")}, []bool{true, false})
 }

@@ -22,6 +22,7 @@ func TestUpgradeSaysThatTheOldDaemonGoesOnAndKeepsItsRuns(t *testing.T) {
 	w.pifleet("install").exits(0, "the daemon is version 0.0.1", "pifleet stop --wait")
 	w.pifleet("status").exits(0, "the daemon is version 0.0.1", "pifleet stop --wait")
 	wantContains(t, w.pifleet("doctor").succeeds(), "the daemon is version 0.0.1", "fix: run `pifleet stop --wait`")
+	w.pi("-p", doing(inBackground("child", "say done"))).exits(0, "the daemon is version 0.0.1", "pifleet stop --wait")
 	p := w.parent()
 	p.send("prompt", "@scout say hi")
 	p.until(`"notify"`, "the daemon is version 0.0.1", "pifleet stop --wait")
