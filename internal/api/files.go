@@ -13,14 +13,13 @@ import (
 )
 
 func (s *Service) logs(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
-	id, err := s.resolve(ctx, request.ID, "")
-	if err != nil {
-		return schemas.Chunk{}, err
-	}
-	return s.read(ctx, wire.Read{RunID: id, Name: artifacts.Transcript, Offset: request.Offset})
+	return s.readLatest(ctx, request, artifacts.Transcript)
 }
 
 func (s *Service) output(ctx context.Context, request schemas.ReadRequest) (schemas.Chunk, error) {
+	if request.Generation == 0 {
+		return s.readLatest(ctx, request, artifacts.Output)
+	}
 	run, err := s.get(ctx, schemas.RunRequest{ID: request.ID})
 	if err != nil {
 		return schemas.Chunk{}, err
@@ -39,6 +38,15 @@ func (s *Service) patch(ctx context.Context, request schemas.ReadRequest) (schem
 		return schemas.Chunk{}, schemas.Errorf(schemas.WrongState, "the run %s is still %s; wait for it, or look in %s", run.ID, run.State, text.Worktree(&run))
 	}
 	return s.readGeneration(ctx, &run, request, artifacts.Patch)
+}
+
+// readLatest spares each chunk a second reading of the run's record, which may be larger than the chunk.
+func (s *Service) readLatest(ctx context.Context, request schemas.ReadRequest, name string) (schemas.Chunk, error) {
+	id, err := s.resolve(ctx, request.ID, "")
+	if err != nil {
+		return schemas.Chunk{}, err
+	}
+	return s.read(ctx, wire.Read{RunID: id, Name: name, Offset: request.Offset})
 }
 
 func (s *Service) readGeneration(ctx context.Context, run *schemas.Run, request schemas.ReadRequest, name string) (schemas.Chunk, error) {
