@@ -25,7 +25,7 @@ func TestResultWaitsForTheParentsCompaction(t *testing.T) {
 	p.write(call{"type": "compact"})
 	summary.reached()
 	child.open()
-	p.until(`"setStatus"`, "1 done")
+	p.showsStatus("1 done")
 	summary.open()
 	p.until(`"compaction_end"`)
 	wantContains(t, p.woken().text(), "child succeeded")

@@ -153,7 +153,7 @@ func TestOfTwoTerminalsTheLastPromptedGetsTheResult(t *testing.T) {
 	two := w.parent("--session-id", "owner")
 	two.order(call{"type": "get_state"})
 	one.does(inBackground("first", first.task), inBackground("second", second.task))
-	two.until(`"setStatus"`, "2 running")
+	two.showsStatus("2 running")
 
 	two.does(control("list", ""))
 	first.open()

@@ -113,6 +113,19 @@ func (p *parent) woken() message {
 	return wakeUp
 }
 
+// showsStatus returns once the status line has the text. That may have come about during an earlier wait.
+func (p *parent) showsStatus(text string) {
+	p.w.t.Helper()
+	const method = `"setStatus"`
+	printed := p.stdout.String()
+	if at := strings.LastIndex(printed, method); at >= 0 {
+		if latest, _, _ := strings.Cut(printed[at:], "\n"); strings.Contains(latest, text) {
+			return
+		}
+	}
+	p.until(method, text)
+}
+
 // result returns the run in the next finished tool call.
 func (p *parent) result() schemas.Run {
 	p.w.t.Helper()

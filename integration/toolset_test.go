@@ -102,7 +102,7 @@ func TestAgentSet(t *testing.T) {
 
 	gate := w.gate("held")
 	p.does(agentCall("quick", "say "+strings.Repeat("long ", 200)+"ending", nil), agentCall("slow", gate.task, nil))
-	p.until(`"setStatus"`, "1 running · 3 done")
+	p.showsStatus("1 running · 3 done")
 	p.does(step{"steer_subagent", call{"agent_id": "slow", "message": "faster"}})
 	gate.open()
 	wakeUp := p.woken()
