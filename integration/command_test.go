@@ -25,7 +25,7 @@ type result struct {
 	code           int
 }
 
-func (w *world) pifleet(args ...string) *command { return w.exec(binary, args...) }
+func (w *world) pifleet(args ...string) *command { return w.exec(w.binary, args...) }
 func (w *world) shell(script string) *command    { return w.exec("sh", "-c", script) }
 
 func (w *world) exec(name string, args ...string) *command {

@@ -8,8 +8,16 @@ import (
 	"github.com/pifleet/pifleet/schemas"
 )
 
-func TestLargeTaskAndLargeAnswer(t *testing.T) {
+// bulkWorld is for megabytes of JSON, which the race detector makes ten times slower: on a
+// busy machine, slower than the fleet's own timeouts. Other tests take the same paths under it.
+func bulkWorld(t *testing.T) *world {
 	w := newWorld(t)
+	w.binary = w.build()
+	return w
+}
+
+func TestLargeTaskAndLargeAnswer(t *testing.T) {
+	w := bulkWorld(t)
 	task := strings.Repeat("a long task é\n", 300<<10/15+1) + "end"
 	const line = "é😀\u2028 \x1b[31mred\x1b[0m \"quoted\" \\ <tag>\n"
 	answer := strings.Repeat(line, 8<<20/len(line)+1)
@@ -31,7 +39,7 @@ func TestLargeTaskAndLargeAnswer(t *testing.T) {
 }
 
 func TestLimitsOnTasksAndResults(t *testing.T) {
-	w := newWorld(t)
+	w := bulkWorld(t)
 	w.pifleet("run", "-").input(strings.Repeat("x", 5<<20)).exits(2, "1 MiB")
 
 	// Each of these bytes takes six in JSON.

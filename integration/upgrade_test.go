@@ -1,8 +1,6 @@
 package integration
 
 import (
-	"fmt"
-	"os/exec"
 	"testing"
 
 	"github.com/pifleet/pifleet/schemas"
@@ -10,12 +8,7 @@ import (
 
 func TestUpgradeSaysThatTheOldDaemonGoesOnAndKeepsItsRuns(t *testing.T) {
 	w := newWorld(t)
-	old := w.root + "/old/pifleet"
-	build := exec.Command("go", "build", fmt.Sprint("-race=", raceEnabled()), "-o", old,
-		"-ldflags", "-X github.com/pifleet/pifleet/internal/build.release=0.0.1", "../cmd/pifleet")
-	if said, err := build.CombinedOutput(); err != nil {
-		t.Fatalf("%v\n%s", err, said)
-	}
+	old := w.build("-ldflags", "-X github.com/pifleet/pifleet/internal/build.release=0.0.1")
 	wantLacks(t, w.exec(old, "install").exits(0).stderr, "warning")
 	run := decode[schemas.Run](t, w.exec(old, "run", "--json", "say before").exits(0))
 

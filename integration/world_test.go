@@ -6,6 +6,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"syscall"
@@ -25,6 +26,7 @@ const patience = time.Minute
 // world is a throwaway home with a project, a scripted model and a fleet of its own.
 type world struct {
 	t       testing.TB
+	binary  string
 	root    string
 	agent   home.Dir
 	project string
@@ -49,7 +51,7 @@ func anotherWorld(t testing.TB) *world {
 	// Not t.TempDir: tmux's socket needs a short path.
 	root := must(filepath.EvalSymlinks(must(os.MkdirTemp("", "pifleet é "))))
 	w := &world{
-		t: t, root: root, agent: home.Dir(root + "/.pi/agent"), project: root + "/project",
+		t: t, binary: binary, root: root, agent: home.Dir(root + "/.pi/agent"), project: root + "/project",
 		scripts: map[string]scripted.Script{},
 		env: []string{
 			"HOME=" + root, "TMPDIR=" + root, "LANG=C.UTF-8", "PI_OFFLINE=1",
@@ -68,6 +70,16 @@ func anotherWorld(t testing.TB) *world {
 	check(t, os.Mkdir(w.project, 0o700))
 	w.exec("git", "init", "--quiet").succeeds()
 	return w
+}
+
+// build makes another pifleet, without the race detector, and returns its path.
+func (w *world) build(flags ...string) string {
+	w.t.Helper()
+	path := w.root + "/build/pifleet"
+	if said, err := exec.Command("go", slices.Concat([]string{"build", "-o", path}, flags, []string{"../cmd/pifleet"})...).CombinedOutput(); err != nil {
+		w.t.Fatalf("%v\n%s", err, said)
+	}
+	return path
 }
 
 // npmRegistry is only the key under which npm's offline cache holds its packages.
