@@ -107,7 +107,7 @@ func TestRunsWaitForAWorkerThatFitsAndSayWhy(t *testing.T) {
 
 // anotherProcessOf shares a world's agent directory, and has none of its variables.
 func anotherProcessOf(w *world) *world {
-	return &world{t: w.t, root: w.root, agent: w.agent, project: w.project, env: append(slices.Clone(w.env), "WHERE=", "KEY=")}
+	return &world{t: w.t, binary: w.binary, root: w.root, agent: w.agent, project: w.project, env: append(slices.Clone(w.env), "WHERE=", "KEY=")}
 }
 
 func TestOneCapHoldsAcrossWorkersAndSIGTERMDrains(t *testing.T) {
