@@ -150,7 +150,7 @@ func (s *service) end(signals ...syscall.Signal) int {
 // member starts serve or worker, and returns once it has joined.
 func (w *world) member(args ...string) *service {
 	w.t.Helper()
-	cmd := exec.Command(binary, args...)
+	cmd := exec.Command(w.binary, args...)
 	cmd.Dir, cmd.Env = w.root, w.env
 	return startService(w.t, cmd).logs("msg=joined")
 }

@@ -9,10 +9,10 @@ import (
 )
 
 // bulkWorld is for megabytes of JSON, which the race detector makes ten times slower: on a
-// busy machine, slower than the fleet's own timeouts. Other tests take the same paths under it.
+// busy machine, slower than the fleet's own timeouts.
 func bulkWorld(t *testing.T) *world {
 	w := newWorld(t)
-	w.binary = w.build()
+	w.binary = w.build("-race=false")
 	return w
 }
 
@@ -49,6 +49,13 @@ func TestLimitsOnTasksAndResults(t *testing.T) {
 		wantAnswer(t, decode[schemas.Run](t, w.pifleet("run", "--json", "-").input("say "+worst).wait()), worst)
 	}
 	wantEqual(t, "runs listed", len(w.runs()), 2)
+}
+
+func TestLongAnswerIsCutInTheRecordAndPrintedWhole(t *testing.T) {
+	w := newWorld(t)
+	answer := strings.Repeat("more than one chunk é\n", 10_000)
+	w.script("long", func(_ scripted.Request, response *scripted.Response) { response.Say(answer) })
+	wantEqual(t, "stdout", w.pifleet("run", "long").succeeds(), answer)
 
 	w.configure(`{"resultMaxLines": 10}`)
 	run := w.run("say " + strings.Repeat("line\n", 11))

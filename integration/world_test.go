@@ -72,7 +72,7 @@ func anotherWorld(t testing.TB) *world {
 	return w
 }
 
-// build makes another pifleet, without the race detector, and returns its path.
+// build makes another pifleet and returns its path.
 func (w *world) build(flags ...string) string {
 	w.t.Helper()
 	path := w.root + "/build/pifleet"
