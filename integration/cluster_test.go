@@ -75,6 +75,22 @@ func TestWorktreeRunGoesAbroadAndItsFilesComeHome(t *testing.T) {
 	}
 }
 
+func TestTakeoverSteersAChildOnAnotherMachine(t *testing.T) {
+	m := newTeam(t)
+	m.server.worker()
+	gate := m.server.gate("held")
+	run := m.laptop.spawn("--worktree", gate.task)
+	gate.reached()
+	top := m.head.top(100, 30, run.ID)
+	top.shows("before", "Type to steer")
+	top.press("from afar", "Enter")
+	top.shows("queued: from afar")
+	gate.open()
+	wantEqual(t, "worker", m.laptop.ask("wait", run).Worker, m.server.name())
+	wantContains(t, m.server.told(gate.task), "from afar")
+	m.laptop.top(100, 30, run.ID).shows("after", "from afar")
+}
+
 func TestRunsWaitForAWorkerThatFitsAndSayWhy(t *testing.T) {
 	m := newTeam(t)
 	w := m.laptop
