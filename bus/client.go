@@ -167,7 +167,7 @@ func call[Reply any](ctx context.Context, c *Client, verb schemas.Verb, request 
 		return reply, err
 	}
 	send := func(conn *nats.Conn) error {
-		bounded, cancel := context.WithTimeout(ctx, hold+replyTimeout)
+		bounded, cancel := pause.Timeout(ctx, hold+replyTimeout)
 		defer cancel()
 		msg, err := conn.RequestWithContext(bounded, APISubject(verb), body)
 		switch {

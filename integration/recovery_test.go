@@ -3,10 +3,14 @@ package integration
 import (
 	"os"
 	"strings"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
 
+	"golang.org/x/sync/errgroup"
+
+	"github.com/pifleet/pifleet/bus"
 	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/internal/scripted"
 	"github.com/pifleet/pifleet/schemas"
@@ -35,10 +39,39 @@ func TestHostInABusyLoopIsKilledAndItsCauseEndsAlone(t *testing.T) {
 	wantEqual(t, "the sibling's attempts", sibling.Attempt, 3)
 }
 
+// keepWriting queues and cancels runs in a full fleet, so that the store has a request in hand until rest is called.
+func (w *world) keepWriting() (rest func() error) {
+	ctx := w.t.Context()
+	fleet := must(bus.Connect(ctx, bus.Options{AgentDir: string(w.agent), NoStart: true}))
+	w.t.Cleanup(fleet.Close)
+	write := func() error {
+		run, err := fleet.Spawn(ctx, schemas.SpawnRequest{Task: "say never", Caller: schemas.Caller{Cwd: w.root}})
+		if err == nil {
+			_, err = fleet.Cancel(ctx, schemas.CancelRequest{ID: run.ID})
+		}
+		return err
+	}
+	check(w.t, write())
+	var resting atomic.Bool
+	var writers errgroup.Group
+	for range 4 {
+		writers.Go(func() (err error) {
+			for err == nil && !resting.Load() {
+				err = write()
+			}
+			return err
+		})
+	}
+	return func() error {
+		resting.Store(true)
+		return writers.Wait()
+	}
+}
+
 // Stopped processes see their clocks jump, which is the worst that a sleep does.
 func TestSleepPastEveryLeaseKillsNothing(t *testing.T) {
 	w := newWorld(t).withPi()
-	w.configure(`{"hostTimeoutMs": 15000, "stallTimeoutMs": 15000}`)
+	w.configure(`{"hostTimeoutMs": 15000, "stallTimeoutMs": 15000, "maxConcurrency": 3}`)
 	gate := w.gate("held")
 	p := w.parent()
 	p.send("prompt", w.delegates("delegate", call{"agent": "child", "task": gate.task}))
@@ -47,6 +80,7 @@ func TestSleepPastEveryLeaseKillsNothing(t *testing.T) {
 	script := w.runScript(`return agent("held")`, "--bg")
 	gate.reached()
 	gate.reached()
+	rest := w.keepWriting()
 
 	sleepers := must(procs.Marked(t.Context(), procs.Marker("HOME="+w.root)))
 	signal := func(signal syscall.Signal) {
@@ -57,6 +91,7 @@ func TestSleepPastEveryLeaseKillsNothing(t *testing.T) {
 	signal(syscall.SIGSTOP)
 	time.Sleep(17 * time.Second)
 	signal(syscall.SIGCONT)
+	check(t, rest())
 	w.pifleet("wait", "--timeout", "2s", script.ID).exits(124)
 
 	gate.open()

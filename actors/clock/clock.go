@@ -12,6 +12,7 @@ import (
 	"github.com/pifleet/pifleet/bus/ledger"
 	"github.com/pifleet/pifleet/internal/envfile"
 	"github.com/pifleet/pifleet/internal/fleetenv"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -48,7 +49,7 @@ type alarm int
 
 func (c *clock) Receive(_ actor.Context, msg any, from wire.Address) {
 	c.life.Queue(func(ctx context.Context) {
-		ctx, cancel := context.WithTimeout(ctx, patience)
+		ctx, cancel := pause.Timeout(ctx, patience)
 		defer cancel()
 		if c.failed || ctx.Err() != nil {
 			c.Bridge.Send(from, wire.Refused{Error: *schemas.Errorf(schemas.Unavailable, "the clock is restarting; try again in a moment")})

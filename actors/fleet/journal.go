@@ -19,8 +19,6 @@ import (
 	"github.com/pifleet/pifleet/schemas/wire"
 )
 
-const storeTimeout = 10 * time.Second
-
 var errInterrupted = errors.New("an earlier write was interrupted")
 
 // journal performs the core's effects, one at a time, beside the mailbox.
@@ -112,8 +110,7 @@ func (j *journal) perform(ctx context.Context, effects []effect) (err error) {
 
 func (j *journal) store(ctx context.Context, e store) error {
 	// A write that has begun is seen through, so that the next life reads its result.
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), storeTimeout)
-	defer cancel()
+	ctx = context.WithoutCancel(ctx)
 	id := e.record.Run.ID
 	revision, err := j.Ledger.Write(ctx, &e.record, j.revisions[id])
 	if err != nil {

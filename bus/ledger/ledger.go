@@ -55,7 +55,8 @@ func Open(ctx context.Context, conn *nats.Conn) (*Ledger, error) {
 
 // openStreams creates what is missing with that many replicas, or with 0 nothing.
 func openStreams(ctx context.Context, conn *nats.Conn, replicas int) (*Ledger, error) {
-	js, err := jetstream.New(conn)
+	// Each request has a limit of its own, as the client's would run out while the process is stopped.
+	js, err := jetstream.New(conn, jetstream.WithDefaultTimeout(math.MaxInt64))
 	l, public := &Ledger{js: js}, "pifleet.events.v1.>"
 	for _, part := range []struct {
 		into   **stream

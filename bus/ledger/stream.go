@@ -12,10 +12,15 @@ import (
 	"github.com/nats-io/nats.go/jetstream"
 
 	"github.com/pifleet/pifleet/internal/cluster"
+	"github.com/pifleet/pifleet/internal/pause"
 )
 
-// writeHeader tells a write whose answer was lost from someone else's.
-const writeHeader = "Pifleet-Write"
+const (
+	// writeHeader tells a write whose answer was lost from someone else's.
+	writeHeader = "Pifleet-Write"
+	// patience is how long a request that is not repeated may take.
+	patience = 10 * time.Second
+)
 
 // stream is one of the ledger's. On a shared server it repeats what goes unanswered.
 type stream struct {
@@ -29,6 +34,8 @@ type stream struct {
 }
 
 func openStream(ctx context.Context, js jetstream.JetStream, config jetstream.StreamConfig) (*stream, error) {
+	ctx, cancel := pause.Timeout(ctx, patience)
+	defer cancel()
 	config.Metadata = map[string]string{formatKey: strconv.Itoa(format)}
 	// Revisions keep repeats out, and a start reads all that was written within this window.
 	config.Duplicates = 100 * time.Millisecond
@@ -51,10 +58,12 @@ func openStream(ctx context.Context, js jetstream.JetStream, config jetstream.St
 }
 
 func ask[T any](ctx context.Context, s *stream, request func(context.Context) (T, error)) (T, error) {
-	if !s.shared {
-		return request(ctx)
+	if s.shared {
+		return cluster.Patiently(ctx, cluster.TryFor, request)
 	}
-	return cluster.Patiently(ctx, cluster.TryFor, request)
+	ctx, cancel := pause.Timeout(ctx, patience)
+	defer cancel()
+	return request(ctx)
 }
 
 // last returns the latest message that matches filter.

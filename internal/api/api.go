@@ -22,6 +22,7 @@ import (
 	"github.com/pifleet/pifleet/internal/build"
 	"github.com/pifleet/pifleet/internal/cluster"
 	"github.com/pifleet/pifleet/internal/fleetenv"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/plan"
 	"github.com/pifleet/pifleet/internal/text"
 	"github.com/pifleet/pifleet/internal/validate"
@@ -226,7 +227,7 @@ func (s *Service) Refusal(subject string, err error) *schemas.Error {
 
 // ask is bridge.Ask within askTimeout.
 func ask[Reply any](ctx context.Context, s *Service, to wire.Address, msg any) (Reply, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := pause.Timeout(ctx, askTimeout)
 	defer cancel()
 	return bridge.Ask[Reply](ctx, s.Bridge, to, msg)
 }

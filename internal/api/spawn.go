@@ -5,6 +5,7 @@ import (
 	"context"
 	"crypto/rand"
 
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/schemas"
 	"github.com/pifleet/pifleet/schemas/wire"
 )
@@ -35,7 +36,7 @@ func (s *Service) spawn(ctx context.Context, request schemas.SpawnRequest) (sche
 }
 
 func (s *Service) submit(ctx context.Context, spawn wire.Spawn) (wire.Found, error) {
-	ctx, cancel := context.WithTimeout(ctx, askTimeout)
+	ctx, cancel := pause.Timeout(ctx, askTimeout)
 	defer cancel()
 	select {
 	case s.spawning <- struct{}{}:

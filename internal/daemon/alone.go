@@ -19,6 +19,7 @@ import (
 	"github.com/pifleet/pifleet/internal/fleetenv"
 	"github.com/pifleet/pifleet/internal/janitor"
 	"github.com/pifleet/pifleet/internal/launch"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/procs"
 	"github.com/pifleet/pifleet/internal/worktree"
 	"github.com/pifleet/pifleet/schemas"
@@ -125,7 +126,7 @@ func (d *daemon) serve(ctx context.Context, env fleetenv.Env) error {
 	if err := d.tenure.TurnAway(); err != nil || d.storeFailure() != nil || failure != nil && !errors.Is(failure, errIdle) {
 		return errors.Join(failure, err)
 	}
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), drainPatience)
+	ctx, cancel := pause.Timeout(context.WithoutCancel(ctx), drainPatience)
 	defer cancel()
 	if _, err := d.bridge.Ask(ctx, wire.Fleet, wire.Drain{Mode: wire.DrainInterrupt}); err != nil {
 		return fmt.Errorf("interrupt the active runs: %w", err)

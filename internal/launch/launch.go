@@ -6,6 +6,7 @@
 package launch
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -149,14 +150,14 @@ func held(lock string) (bool, error) {
 
 // poll retries done, as no portable call waits for another process's lock or exit.
 func poll(ctx context.Context, done func() (bool, error)) error {
-	ctx, cancel := context.WithTimeoutCause(ctx, patience, errPatience)
+	limit, cancel := pause.Timeout(ctx, patience)
 	defer cancel()
 	for {
 		if ok, err := done(); ok || err != nil {
 			return err
 		}
-		if !pause.For(ctx, 2*time.Millisecond) {
-			return context.Cause(ctx)
+		if !pause.For(limit, 2*time.Millisecond) {
+			return cmp.Or(context.Cause(ctx), errPatience)
 		}
 	}
 }

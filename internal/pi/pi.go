@@ -12,6 +12,7 @@ import (
 	"golang.org/x/mod/semver"
 
 	"github.com/pifleet/pifleet/internal/envfile"
+	"github.com/pifleet/pifleet/internal/pause"
 	"github.com/pifleet/pifleet/internal/piped"
 	"github.com/pifleet/pifleet/schemas"
 )
@@ -66,7 +67,7 @@ func FailedToStart(ctx context.Context, command, env []string, exit piped.Exit) 
 
 // Version returns all that Pi says when it is asked for its version.
 func Version(ctx context.Context, command, env []string) (string, error) {
-	ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+	ctx, cancel := pause.Timeout(ctx, 10*time.Second)
 	defer cancel()
 	said, err := Command(ctx, command, env, "--version").CombinedOutput()
 	return strings.TrimSpace(string(said)), err

@@ -14,6 +14,8 @@ import (
 	"time"
 
 	"github.com/shirou/gopsutil/v4/process"
+
+	"github.com/pifleet/pifleet/internal/pause"
 )
 
 // The variables that carry marks.
@@ -77,7 +79,8 @@ func Unmarked(env []string) []string {
 // left, which also catches those that fork while it looks.
 func Sweep(ctx context.Context, marker Marker) error {
 	const patience = 3 * time.Second
-	deadline := time.Now().Add(patience)
+	limit, cancel := pause.Timeout(context.WithoutCancel(ctx), patience)
+	defer cancel()
 	var dying []int
 	for {
 		found, err := Marked(ctx, marker)
@@ -93,7 +96,7 @@ func Sweep(ctx context.Context, marker Marker) error {
 		if len(found) == 0 && len(dying) == 0 {
 			return nil
 		}
-		if time.Now().After(deadline) {
+		if limit.Err() != nil {
 			return fmt.Errorf("processes %v survived SIGKILL for %s", found, patience)
 		}
 		time.Sleep(time.Millisecond)
