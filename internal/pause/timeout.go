@@ -9,6 +9,8 @@ import (
 // step is the most of a Timeout that one jump of the clock uses up.
 const step = time.Second
 
+var errExpired = errors.New("expired")
+
 // Timeout is context.WithTimeout for something that needs this process to be running.
 // It counts its time in steps, so it outlasts a stopped process or a paused machine.
 func Timeout(parent context.Context, d time.Duration) (context.Context, context.CancelFunc) {
@@ -17,7 +19,7 @@ func Timeout(parent context.Context, d time.Duration) (context.Context, context.
 		for left := d; left > 0 && For(ctx, min(left, step)); {
 			left -= step
 		}
-		cancel(context.DeadlineExceeded)
+		cancel(errExpired)
 	}()
 	return &timeout{Context: ctx, values: context.WithoutCancel(parent)}, func() { cancel(nil) }
 }
@@ -28,10 +30,11 @@ type timeout struct {
 }
 
 func (t *timeout) Err() error {
-	if errors.Is(context.Cause(t.Context), context.DeadlineExceeded) {
+	err := t.Context.Err()
+	if err != nil && errors.Is(context.Cause(t.Context), errExpired) {
 		return context.DeadlineExceeded
 	}
-	return t.Context.Err()
+	return err
 }
 
 // Value hides the inner context, so that one derived from t ends with t's Err.

@@ -35,3 +35,14 @@ func TestTimeoutEndsAsTheStandardOneDoes(t *testing.T) {
 		})
 	}
 }
+
+// A caller repeats what has expired, and must not repeat what a cancelled parent ended.
+func TestTimeoutIsCancelledByAParentWhoseCauseIsADeadline(t *testing.T) {
+	parent, end := context.WithCancelCause(t.Context())
+	ctx, cancel := Timeout(parent, time.Hour)
+	defer cancel()
+	end(context.DeadlineExceeded)
+	if <-ctx.Done(); !errors.Is(ctx.Err(), context.Canceled) {
+		t.Errorf("ended with %v, want %v", ctx.Err(), context.Canceled)
+	}
+}
